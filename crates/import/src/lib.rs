@@ -1,0 +1,1 @@
+//! Turns other platforms' tool definitions into a sidecall tool file.

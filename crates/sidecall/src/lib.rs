@@ -1,0 +1,1 @@
+//! The sidecall server and command line.
