@@ -1,0 +1,24 @@
+//! JSON that never changes on its way through: an exact reader, a canonical writer and lossless conversions.
+
+mod canonical;
+mod convert;
+mod number;
+mod parse;
+mod token;
+
+pub use canonical::{canonical, write_canonical, write_canonical_map, write_string};
+pub use convert::{convert, has_type};
+pub use parse::{JsonError, MAX_DEPTH, Problem, parse};
+
+/// `pointer` extended by one key or index, escaped as a JSON pointer needs.
+pub fn pointer_to(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// The first `max_chars` characters of someone else's text, with `…` if there was more.
+pub fn excerpt(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
