@@ -17,3 +17,5 @@ pub mod response;
 pub mod retry;
 
 pub mod time;
+
+pub mod tool;
