@@ -6,15 +6,31 @@ pub mod attempt;
 
 pub mod context;
 
+pub mod dialect;
+
+pub mod envelope;
+
 pub mod json;
 
 pub mod outcome;
 
 pub mod path;
 
+mod percent;
+
+pub mod provider;
+
+pub mod request;
+
 pub mod response;
 
 pub mod retry;
+
+pub mod secret;
+
+pub mod signature;
+
+pub mod template;
 
 pub mod time;
 

@@ -1,0 +1,176 @@
+//! Setting the arguments that the tool file fixes, over whatever the model sent.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
+
+use super::compiler::Compiler;
+use super::{ConstValue, Constant, Place};
+use crate::json;
+use crate::outcome::{ErrorCode, Failure};
+use crate::template::{Escape, Scope, Template};
+
+#[derive(Clone)]
+pub(super) struct Constants {
+    /// Those that use no `{{args.name}}` come first, so that the others can use them.
+    setters: Vec<Setter>,
+    /// The top-level ones.
+    pub names: Vec<String>,
+}
+
+#[derive(Clone)]
+struct Setter {
+    path: Vec<String>,
+    types: Vec<String>,
+    value: Node,
+    /// The arguments that its placeholders name.
+    needs: Vec<String>,
+    has_secret: bool,
+}
+
+#[derive(Clone)]
+enum Node {
+    Fixed(Value),
+    Text(Template),
+    Array(Vec<Node>),
+    Object(Vec<(String, Node)>),
+}
+
+impl Constants {
+    pub(super) fn compile(constants: &[Constant], compiler: &mut Compiler) -> Self {
+        let mut setters: Vec<_> =
+            constants.iter().enumerate().map(|(index, constant)| Setter::compile(index, constant, compiler)).collect();
+        // One level of reference is enough for any use, and rules out cycles and chains that double at each link.
+        let derived: BTreeSet<_> =
+            setters.iter().filter(|setter| !setter.needs.is_empty()).filter_map(|setter| setter.path.first()).collect();
+        for (index, setter) in setters.iter().enumerate() {
+            if let Some(name) = setter.needs.iter().find(|name| derived.contains(name)) {
+                let problem = format!("`{{{{args.{name}}}}}` names a constant that is itself made from arguments");
+                compiler.mistake(Place::Constant(index), problem, "name the argument that the model fills in");
+            }
+        }
+        setters.sort_by_key(|setter| !setter.needs.is_empty());
+        let names =
+            constants.iter().filter(|constant| constant.path.len() == 1).flat_map(|top| top.path.clone()).collect();
+        Self { setters, names }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.setters.is_empty()
+    }
+
+    pub(super) fn has_secret(&self) -> bool {
+        self.setters.iter().any(|setter| setter.has_secret)
+    }
+
+    /// The scope's arguments with the constants set.
+    pub(super) fn set(&self, scope: &Scope) -> Result<Map<String, Value>, Failure> {
+        let mut args = scope.args.clone();
+        for setter in &self.setters {
+            let value = setter.value(&Scope { args: &args, ..*scope })?;
+            put(&mut args, &setter.path, value);
+        }
+        Ok(args)
+    }
+}
+
+impl Setter {
+    fn compile(index: usize, constant: &Constant, compiler: &mut Compiler) -> Self {
+        let (mut needs, mut has_secret) = (Vec::new(), false);
+        let value = Node::compile(&constant.value, &mut |parsed| {
+            let template = compiler.admit(Place::Constant(index), parsed);
+            needs.extend(template.arguments().map(str::to_owned));
+            has_secret |= template.secrets().next().is_some();
+            template
+        });
+        Self { path: constant.path.clone(), types: constant.types.clone(), value, needs, has_secret }
+    }
+
+    /// `None` if the constant is left out.
+    fn value(&self, scope: &Scope) -> Result<Option<Value>, Failure> {
+        let filled = self.value.fill(scope)?;
+        let (Node::Text(template), Some(value)) = (&self.value, &filled) else { return Ok(filled) };
+        if self.types.is_empty() || self.types.iter().any(|wanted| json::has_type(value, wanted)) {
+            return Ok(filled);
+        }
+        if value.is_null() {
+            return Ok(None);
+        }
+        match self.types.iter().find_map(|wanted| json::convert(value, wanted)) {
+            Some(converted) => Ok(Some(converted)),
+            // The real value was converted; a mask cannot be.
+            None if scope.masked => Ok(filled),
+            None if self.types.iter().any(|wanted| wanted == "string") => Ok(Some(json::canonical(value).into())),
+            None => {
+                let why = format!("must be of type {}", self.types.join(" or "));
+                Err(match template.placeholders().next() {
+                    Some(placeholder) => placeholder.refusal(scope, &why),
+                    None => Failure::new(
+                        ErrorCode::MissingVariable,
+                        format!("the constant `{}` {why}", self.path.join(".")),
+                    ),
+                })
+            }
+        }
+    }
+}
+
+impl Node {
+    fn compile(value: &ConstValue, admit: &mut dyn FnMut(Result<Template, String>) -> Template) -> Self {
+        match value {
+            ConstValue::Scalar(scalar) => Self::Fixed(scalar.clone()),
+            ConstValue::Text(text) => {
+                let template = admit(Template::parse(text));
+                match template.fixed() {
+                    Some(fixed) if !text.has_secret() => Self::Fixed(fixed.into()),
+                    _ => Self::Text(template),
+                }
+            }
+            ConstValue::Array(items) => Self::Array(items.iter().map(|item| Self::compile(item, admit)).collect()),
+            ConstValue::Object(fields) => {
+                Self::Object(fields.iter().map(|(key, field)| (key.clone(), Self::compile(field, admit))).collect())
+            }
+        }
+    }
+
+    /// `None` if the field or element is left out.
+    fn fill(&self, scope: &Scope) -> Result<Option<Value>, Failure> {
+        Ok(match self {
+            Self::Fixed(value) => Some(value.clone()),
+            Self::Text(template) => match template.sole_placeholder() {
+                Some(placeholder) => placeholder.resolve(scope)?.map(|value| value.into_owned()),
+                None => {
+                    let mut text = String::new();
+                    template.fill(scope, Escape::Nothing, &mut text)?.then(|| text.into())
+                }
+            },
+            Self::Array(items) => {
+                Some(items.iter().filter_map(|item| item.fill(scope).transpose()).collect::<Result<_, _>>()?)
+            }
+            Self::Object(fields) => {
+                let mut object = Map::with_capacity(fields.len());
+                for (key, field) in fields {
+                    object.extend(field.fill(scope)?.map(|value| (key.clone(), value)));
+                }
+                Some(object.into())
+            }
+        })
+    }
+}
+
+/// Sets or removes what is at `path`. The objects on the way are made only for a value.
+fn put(object: &mut Map<String, Value>, path: &[String], value: Option<Value>) {
+    match (path, value) {
+        ([], _) => {}
+        ([key], Some(value)) => _ = object.insert(key.clone(), value),
+        ([key], None) => _ = object.swap_remove(key),
+        ([key, rest @ ..], value) => {
+            if value.is_some() && !object.get(key).is_some_and(Value::is_object) {
+                object.insert(key.clone(), Map::new().into());
+            }
+            if let Some(Value::Object(inner)) = object.get_mut(key) {
+                put(inner, rest, value);
+            }
+        }
+    }
+}

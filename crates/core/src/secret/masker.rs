@@ -1,0 +1,98 @@
+//! Finding known secrets in text that somebody else wrote.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use bytes::Bytes;
+use memchr::memmem;
+use serde_json::Value;
+
+use super::MASK;
+use crate::percent;
+
+/// A shorter secret is not looked for: it would also be found in innocent text.
+pub const MIN_ECHO_CHARS: usize = 12;
+
+/// Replaces secrets with [`MASK`], also where they are escaped for JSON or for a URL.
+#[derive(Clone, Default)]
+pub struct Masker {
+    spellings: Vec<String>,
+}
+
+impl Masker {
+    pub fn new(secrets: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let mut spellings = Vec::new();
+        for secret in secrets {
+            let secret = secret.as_ref();
+            // An endpoint may echo only the credential of `Bearer <credential>`.
+            let credential = secret.split_once(' ').map(|(_, rest)| rest).filter(|rest| !rest.contains(' '));
+            for form in [secret].into_iter().chain(credential).filter(|form| form.chars().count() >= MIN_ECHO_CHARS) {
+                spellings.extend(spellings_of(form));
+            }
+        }
+        spellings.sort_unstable();
+        spellings.dedup();
+        spellings.shrink_to_fit();
+        Self { spellings }
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.replace(text.as_bytes()) {
+            Some(masked) => String::from_utf8(masked).expect("whole characters were replaced").into(),
+            None => text.into(),
+        }
+    }
+
+    pub fn mask_bytes(&self, bytes: Bytes) -> Bytes {
+        self.replace(&bytes).map_or(bytes, Bytes::from)
+    }
+
+    /// `None` if there is nothing to mask. Secrets that overlap become one mask, so that no part of either is left.
+    fn replace(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let mut found = Vec::new();
+        for spelling in self.spellings.iter().filter(|spelling| spelling.len() <= text.len()) {
+            found.extend(memmem::find_iter(text, spelling).map(|start| (start, start + spelling.len())));
+        }
+        if found.is_empty() {
+            return None;
+        }
+        found.sort_unstable();
+        let mut masked = Vec::with_capacity(text.len());
+        let mut done = 0;
+        for (start, end) in found {
+            if start >= done {
+                masked.extend_from_slice(&text[done..start]);
+                masked.extend_from_slice(MASK.as_bytes());
+            }
+            done = done.max(end);
+        }
+        masked.extend_from_slice(&text[done..]);
+        Some(masked)
+    }
+}
+
+impl fmt::Debug for Masker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Masker").finish_non_exhaustive()
+    }
+}
+
+/// The ways in which common libraries write a string into JSON and into a URL.
+fn spellings_of(secret: &str) -> [String; 7] {
+    let quoted = Value::from(secret).to_string();
+    let json = &quoted[1..quoted.len() - 1];
+    let ascii_json = json.encode_utf16().map(|unit| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    });
+    let encoded = percent::value(secret).to_string();
+    [
+        secret.to_owned(),
+        json.to_owned(),
+        json.replace('/', "\\/"),
+        ascii_json.collect(),
+        encoded.replace("%20", "+"),
+        encoded,
+        percent::configured(secret),
+    ]
+}
