@@ -2,6 +2,8 @@
 
 pub mod arguments;
 
+pub mod address;
+
 pub mod attempt;
 
 pub mod context;
@@ -23,6 +25,8 @@ pub mod provider;
 pub mod request;
 
 pub mod response;
+
+pub mod redirect;
 
 pub mod retry;
 
