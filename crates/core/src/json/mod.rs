@@ -2,12 +2,16 @@
 
 mod canonical;
 mod convert;
+mod cursor;
+mod minify;
 mod number;
 mod parse;
 mod token;
 
 pub use canonical::{canonical, write_canonical, write_canonical_map, write_string};
 pub use convert::{convert, has_type};
+pub use cursor::{Cursor, Kind, unquote};
+pub use minify::Minified;
 pub use parse::{JsonError, MAX_DEPTH, Problem, parse};
 
 /// `pointer` extended by one key or index, escaped as a JSON pointer needs.
