@@ -180,3 +180,38 @@ impl RequestFormat {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn names_match_those_in_files() {
+        for dialect in Dialect::ALL {
+            assert_eq!(from_value::<Dialect>(json!(dialect.as_str())).unwrap(), *dialect);
+        }
+        for format in RequestFormat::ALL {
+            assert_eq!(from_value::<RequestFormat>(json!(format.as_str())).unwrap(), *format);
+        }
+        assert!(from_value::<RequestFormat>(json!("webhook")).is_err());
+    }
+
+    #[test]
+    fn the_manual_lists_each_row() {
+        let manual = include_str!("../../../docs/requests.md");
+        for dialect in Dialect::ALL {
+            let row = format!(
+                "| `{}` | `{}` | {} | {} | `{}` | {} |",
+                dialect.as_str(),
+                dialect.default_format().as_str(),
+                dialect.default_timeout().as_secs(),
+                dialect.max_timeout().as_secs(),
+                json!(dialect.default_retry()).as_str().unwrap(),
+                if dialect.uses_tenant_secret() { "yes" } else { "no" },
+            );
+            assert!(manual.contains(&row), "{row}");
+        }
+    }
+}

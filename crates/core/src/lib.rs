@@ -39,3 +39,6 @@ pub mod template;
 pub mod time;
 
 pub mod tool;
+
+#[cfg(test)]
+mod testing;

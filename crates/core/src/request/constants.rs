@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 use super::compiler::Compiler;
 use super::{ConstValue, Constant, Place};
 use crate::json;
-use crate::outcome::{ErrorCode, Failure};
-use crate::template::{Escape, Scope, Template};
+use crate::outcome::Failure;
+use crate::secret::MASK;
+use crate::template::{Escape, Scope, Template, text_of};
 
 #[derive(Clone)]
 pub(super) struct Constants {
@@ -83,35 +84,43 @@ impl Setter {
             has_secret |= template.secrets().next().is_some();
             template
         });
-        Self { path: constant.path.clone(), types: constant.types.clone(), value, needs, has_secret }
+        let setter = Self { path: constant.path.clone(), types: constant.types.clone(), value, needs, has_secret };
+        if let Node::Text(template) = &setter.value
+            && template.fixed().is_some_and(|text| setter.typed(text.into()).is_none())
+        {
+            let problem = format!("once `${{NAME}}` is filled in, the constant {}", setter.type_rule());
+            compiler.mistake(Place::Constant(index), problem, "correct the value, or the property's `type`");
+        }
+        setter
     }
 
     /// `None` if the constant is left out.
     fn value(&self, scope: &Scope) -> Result<Option<Value>, Failure> {
-        let filled = self.value.fill(scope)?;
-        let (Node::Text(template), Some(value)) = (&self.value, &filled) else { return Ok(filled) };
-        if self.types.is_empty() || self.types.iter().any(|wanted| json::has_type(value, wanted)) {
-            return Ok(filled);
+        let Some(value) = self.value.fill(scope)? else { return Ok(None) };
+        let Node::Text(template) = &self.value else { return Ok(Some(value)) };
+        let was_null = value.is_null();
+        match (self.typed(value), template.placeholders().next()) {
+            (None, _) if was_null => Ok(None),
+            // The real value had the right type; a mask cannot have it.
+            (None, _) if scope.masked => Ok(Some(MASK.into())),
+            (None, Some(placeholder)) => Err(placeholder.refusal(scope, &self.type_rule())),
+            (typed, _) => Ok(typed),
         }
-        if value.is_null() {
-            return Ok(None);
+    }
+
+    /// The value as one of the property's types, if that loses nothing.
+    fn typed(&self, value: Value) -> Option<Value> {
+        if self.types.is_empty() || self.types.iter().any(|wanted| json::has_type(&value, wanted)) {
+            return Some(value);
         }
-        match self.types.iter().find_map(|wanted| json::convert(value, wanted)) {
-            Some(converted) => Ok(Some(converted)),
-            // The real value was converted; a mask cannot be.
-            None if scope.masked => Ok(filled),
-            None if self.types.iter().any(|wanted| wanted == "string") => Ok(Some(json::canonical(value).into())),
-            None => {
-                let why = format!("must be of type {}", self.types.join(" or "));
-                Err(match template.placeholders().next() {
-                    Some(placeholder) => placeholder.refusal(scope, &why),
-                    None => Failure::new(
-                        ErrorCode::MissingVariable,
-                        format!("the constant `{}` {why}", self.path.join(".")),
-                    ),
-                })
-            }
-        }
+        self.types.iter().find_map(|wanted| match wanted.as_str() {
+            "string" => text_of(&value).map(Value::from),
+            other => json::convert(&value, other),
+        })
+    }
+
+    fn type_rule(&self) -> String {
+        format!("must be of type {}", self.types.join(" or "))
     }
 }
 

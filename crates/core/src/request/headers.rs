@@ -96,7 +96,8 @@ fn is_public(name: &HeaderName) -> bool {
 }
 
 fn header(name: HeaderName, text: String, source: &Template) -> Header {
-    let mut value = HeaderValue::try_from(text).expect("control characters were refused");
+    // From bytes, because a string would have to be ASCII.
+    let mut value = HeaderValue::try_from(text.into_bytes()).expect("control characters were refused");
     value.set_sensitive(!is_public(&name) || source.secrets().next().is_some());
     (name, value)
 }
