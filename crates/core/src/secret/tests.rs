@@ -4,7 +4,7 @@ use super::*;
 use crate::testing::{seeded, text};
 
 #[test]
-fn names_are_expanded_once_and_masked_at_any_length() {
+fn names_are_expanded_once_and_their_places_remembered() {
     let cases = [
         ("a${PIN}b${PIN}", "a42b42", "a********b********"),
         ("$${PIN} costs $5$", "${PIN} costs $5$", "${PIN} costs $5$"),
@@ -13,7 +13,9 @@ fn names_are_expanded_once_and_masked_at_any_length() {
         ("${TRICKY}", "{{id}}${PIN}", "********"),
     ];
     for (raw, expanded, masked) in cases {
-        assert_eq!((text(raw).as_str(), text(raw).masked().as_str()), (expanded, masked));
+        let text = text(raw);
+        let shown = text.stretches(0..expanded.len()).map(|(stretch, secret)| if secret { MASK } else { stretch });
+        assert_eq!((text.as_str(), shown.collect::<String>().as_str()), (expanded, masked));
     }
 }
 

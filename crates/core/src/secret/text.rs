@@ -55,11 +55,6 @@ impl Text {
         !self.secrets.is_empty()
     }
 
-    /// The text with [`MASK`] for each secret.
-    pub fn masked(&self) -> String {
-        self.stretches(0..self.expanded.len()).map(|(stretch, secret)| if secret { MASK } else { stretch }).collect()
-    }
-
     /// The text in `range`, split where a secret starts or ends. Each stretch says whether it is secret.
     pub(crate) fn stretches(&self, range: Range<usize>) -> impl Iterator<Item = (&str, bool)> {
         let mut start = range.start;
