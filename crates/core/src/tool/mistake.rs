@@ -1,5 +1,6 @@
 //! What is wrong with a tool file. Mistakes are collected rather than returned, so that one run reports them all.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::ops::Range;
 
@@ -43,6 +44,10 @@ impl Mistake {
         Self { fix: Some(sentence(fix)), ..self }
     }
 
+    pub(super) fn maybe_fix(self, fix: Option<impl Display>) -> Self {
+        Self { fix: fix.map(sentence), ..self }
+    }
+
     pub(super) fn at(self, spot: Spot) -> Self {
         Self { spot, ..self }
     }
@@ -65,11 +70,13 @@ impl std::error::Error for Mistake {}
 pub(super) struct Mistakes {
     list: Vec<Mistake>,
     bytes: usize,
+    /// A setting that many tools share is wrong only once.
+    seen: HashSet<(String, String)>,
 }
 
 impl Mistakes {
     pub(super) fn add(&mut self, mistake: Mistake) {
-        if self.is_full() {
+        if self.is_full() || !self.seen.insert((mistake.pointer.clone(), mistake.problem.clone())) {
             return;
         }
         self.bytes += mistake.pointer.len() + mistake.problem.len() + mistake.fix.as_ref().map_or(0, String::len);
@@ -85,6 +92,10 @@ impl Mistakes {
 
     pub(super) fn into_list(self) -> Vec<Mistake> {
         self.list
+    }
+
+    pub(super) fn into_result(self) -> Result<(), Vec<Mistake>> {
+        if self.list.is_empty() { Ok(()) } else { Err(self.list) }
     }
 }
 

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+pub(super) use self::outline::walk;
 use super::mistake::{Mistake, Spot};
 use crate::json::{self, JsonError, Problem};
 
@@ -112,7 +113,7 @@ fn first_mistake((document, mistakes): (Document, Vec<Mistake>)) -> Result<Docum
 }
 
 /// The offset of each line, whichever of LF, CRLF and CR ends the one before.
-fn line_starts(text: &str) -> impl Iterator<Item = usize> {
+pub(super) fn line_starts(text: &str) -> impl Iterator<Item = usize> {
     let breaks = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).filter(|at| !text[*at..].starts_with("\r\n"));
     std::iter::once(0).chain(breaks.map(|at| at + 1))
 }

@@ -11,13 +11,13 @@ use super::yaml::{self, MERGE_KEY};
 use crate::tool::mistake::{Mistake, Spot};
 
 /// A value in the text.
-pub(super) struct Place<'a> {
+pub(in crate::tool) struct Place<'a> {
     /// Its key or index in its parent.
-    pub(super) step: &'a str,
-    pub(super) key: Option<Range<usize>>,
+    pub(in crate::tool) step: &'a str,
+    pub(in crate::tool) key: Option<Range<usize>>,
     /// All of a scalar or alias; the opening of a map or list.
-    pub(super) bytes: Range<usize>,
-    pub(super) is_collection: bool,
+    pub(in crate::tool) bytes: Range<usize>,
+    pub(in crate::tool) is_collection: bool,
 }
 
 enum Next {
@@ -28,7 +28,7 @@ enum Next {
 
 /// Calls `visit` for each value below the top level, with what `visit` returned for that value's parent.
 /// Where it returns `None`, the values inside are skipped.
-pub(super) fn walk<S: Copy>(text: &str, root: S, mut visit: impl FnMut(S, Place<'_>) -> Option<S>) {
+pub(in crate::tool) fn walk<S: Copy>(text: &str, root: S, mut visit: impl FnMut(S, Place<'_>) -> Option<S>) {
     let mut open: Vec<(Option<S>, Next)> = Vec::new();
     for (event, span) in yaml::events(text).map_while(Result::ok) {
         let inside = match event {
