@@ -1,1 +1,5 @@
 //! The sidecall server and command line.
+
+pub mod clock;
+
+pub mod egress;

@@ -98,6 +98,10 @@ impl Blueprint {
         &self.method
     }
 
+    pub fn effect(&self) -> Effect {
+        self.effect
+    }
+
     pub fn oauth2(&self) -> Option<&OAuth2> {
         self.oauth2.as_deref()
     }
