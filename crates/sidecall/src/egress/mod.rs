@@ -15,6 +15,8 @@ mod idle;
 mod lifetime;
 mod route;
 mod socket;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod token;
 mod trace;
