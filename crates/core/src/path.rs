@@ -90,3 +90,39 @@ fn bracketed(text: &str) -> Result<(Step, &str), &'static str> {
         Err("`[…]` must hold a number or `*`")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::json::tests::{any_text, seeded};
+
+    #[test]
+    fn both_spellings_give_the_same_steps() {
+        let wanted = [Step::Named("a".into()), Step::Named("0".into()), Step::Every, Step::Named("b".into())];
+        for written in ["a.0.*.b", "$.a[0][*].b"] {
+            let path = DotPath::parse(written).unwrap();
+            assert_eq!((path.steps(), path.has_wildcard(), path.to_string()), (&wanted[..], true, written.to_owned()));
+        }
+    }
+
+    #[test]
+    fn malformed_paths_are_refused() {
+        for written in ["", "$.", ".a", "a.", "a..b", "a[", "a[x]", "a[0]b", "a\\", &["a"; 65].join(".")] {
+            assert!(DotPath::parse(written).unwrap_err().contains("is not a dot path"), "{written}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_key_can_be_named_with_backslashes(keys in prop::collection::vec(any_text(5), 1..4)) {
+            prop_assume!(keys.iter().all(|key| !key.is_empty()));
+            let escape = |key: &String| String::from_iter(key.chars().flat_map(|letter| ['\\', letter]));
+            let path = DotPath::parse(&Vec::from_iter(keys.iter().map(escape)).join(".")).unwrap();
+            prop_assert_eq!(path.steps, Vec::from_iter(keys.into_iter().map(Step::Named)));
+        }
+    }
+}

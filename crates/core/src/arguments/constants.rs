@@ -10,7 +10,6 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::keywords::{self, Located};
-use super::place::Place;
 use super::references::{References, bare_copy, write_out};
 use super::{Constant, SchemaMistake};
 
@@ -35,19 +34,8 @@ pub(super) struct Hidden {
 }
 
 impl Hidden {
-    fn hides(&self, name: &str) -> bool {
+    pub(super) fn hides(&self, name: &str) -> bool {
         self.inside.get(name).is_some_and(|inner| inner.whole)
-    }
-
-    pub(super) fn remove_from(&self, object: &mut Map<String, Value>, place: &Place, warnings: &mut Vec<String>) {
-        for (name, inner) in &self.inside {
-            let place = Place::Key(place, name);
-            if inner.whole && object.shift_remove(name).is_some() {
-                warnings.push(format!("the argument {place} was ignored: it is a constant"));
-            } else if let Some(Value::Object(object)) = object.get_mut(name) {
-                inner.remove_from(object, &place, warnings);
-            }
-        }
     }
 }
 

@@ -15,6 +15,8 @@ mod modernize;
 mod place;
 mod references;
 mod review;
+#[cfg(test)]
+mod tests;
 mod tidy;
 mod validator;
 
@@ -131,12 +133,11 @@ impl Schema {
     /// Setting the constants is left to the caller.
     pub fn check(
         &self,
-        mut arguments: Map<String, Value>,
+        arguments: Map<String, Value>,
         warnings: &mut Vec<String>,
     ) -> Result<Map<String, Value>, Failure> {
-        self.hidden.remove_from(&mut arguments, &place::Place::Top, warnings);
         let mut arguments = Value::Object(arguments);
-        tidy::tidy(&self.graph, &mut arguments, warnings);
+        tidy::tidy(&self.graph, &self.hidden, &mut arguments, warnings);
         let is_valid = self.validator.is_valid(&arguments);
         match arguments {
             Value::Object(arguments) if is_valid => Ok(arguments),

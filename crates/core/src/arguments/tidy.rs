@@ -1,5 +1,5 @@
-//! Makes of the model's arguments what it evidently meant: drops undeclared properties and needless `null`s, and
-//! converts values of the wrong type.
+//! Makes of the model's arguments what it evidently meant: drops constants, undeclared properties and needless
+//! `null`s, and converts values of the wrong type.
 //!
 //! Each value is visited once, with the set of all schemas that speak of it. Branches are never tried one by one, which
 //! would take exponential time on a recursive union.
@@ -7,6 +7,7 @@
 use serde_json::{Map, Value};
 
 use super::accepts::conversion;
+use super::constants::Hidden;
 use super::fit::Judge;
 use super::graph::{Graph, Id, Structure, TOP};
 use super::place::Place;
@@ -14,8 +15,8 @@ use crate::json::MAX_DEPTH;
 
 const MAX_NAMED_DROPS: usize = 20;
 
-pub(super) fn tidy(graph: &Graph, arguments: &mut Value, warnings: &mut Vec<String>) {
-    let mut tidier = Tidier { graph, schemas: Vec::with_capacity(8), warnings, drops: 0 };
+pub(super) fn tidy(graph: &Graph, hidden: &Hidden, arguments: &mut Value, warnings: &mut Vec<String>) {
+    let mut tidier = Tidier { graph, hidden: Some(hidden), schemas: Vec::with_capacity(8), warnings, drops: 0 };
     tidier.schemas.push((TOP, Role::Binding));
     tidier.inside(arguments, 0, &Place::Top);
     if let Some(unnamed @ 1..) = tidier.drops.checked_sub(MAX_NAMED_DROPS) {
@@ -35,6 +36,8 @@ enum Role {
 
 struct Tidier<'a> {
     graph: &'a Graph,
+    /// The constants inside the current value.
+    hidden: Option<&'a Hidden>,
     /// The schemas of each value on the way to the current one, end to end, so that the walk allocates once. A
     /// value's own are those from its `start` on.
     schemas: Vec<(Id, Role)>,
@@ -125,6 +128,7 @@ impl<'a> Tidier<'a> {
 
     fn array(&mut self, items: &mut [Value], start: usize, place: &Place) {
         let end = self.schemas.len();
+        self.hidden = None;
         for (index, item) in items.iter_mut().enumerate() {
             for at in start..end {
                 let schema = self.structure_at(at).and_then(|(structure, role)| Some((structure.item(index)?, role)));
@@ -138,9 +142,14 @@ impl<'a> Tidier<'a> {
     }
 
     fn object(&mut self, object: &mut Map<String, Value>, start: usize, place: &Place) {
-        let end = self.schemas.len();
+        let (end, hidden) = (self.schemas.len(), self.hidden);
         object.retain(|name, value| {
             let inner = Place::Key(place, name);
+            if hidden.is_some_and(|hidden| hidden.hides(name)) {
+                self.warnings.push(format!("the argument {inner} was ignored: it is a constant"));
+                return false;
+            }
+            self.hidden = hidden.and_then(|hidden| hidden.inside.get(name));
             let is_declared = self.add_property_schemas(name, start, end);
             let keep = if is_declared || self.undeclared(start, end, place) == Undeclared::Stays {
                 self.schemas.len() == end || self.value(value, end, &inner)

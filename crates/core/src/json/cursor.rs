@@ -66,7 +66,7 @@ impl<'a> Cursor<'a> {
         self.at += 1;
     }
 
-    /// Moves to the next member of the array or object that was entered last. After its last, leaves it and gives false.
+    /// Moves to the next member of what was entered last. After the last member, steps out and gives false.
     pub fn next_member(&mut self) -> bool {
         let byte = self.text.as_bytes()[self.at];
         self.at += usize::from(matches!(byte, b',' | b']' | b'}'));

@@ -6,6 +6,8 @@ mod cursor;
 mod minify;
 mod number;
 mod parse;
+#[cfg(test)]
+pub(crate) mod tests;
 mod token;
 
 pub use canonical::{canonical, write_canonical, write_canonical_map, write_string};

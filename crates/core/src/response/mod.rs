@@ -7,6 +7,8 @@ mod cut;
 mod lookup;
 mod refusal;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 
