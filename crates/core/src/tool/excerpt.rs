@@ -74,7 +74,9 @@ fn harmless_ranges(document: &Document) -> Vec<Range<usize>> {
     let (text, root) = (document.text(), document.value());
     let mut ranges = Vec::new();
     walk(text, (Some(Kind::of_file(root)), root), |(parent_kind, parent), place| {
-        ranges.extend(place.key.filter(|key| text[key.end..].trim_start().starts_with(':')));
+        // A key with no colon may be the rest of a secret that holds a comma.
+        let is_in_schema = matches!(parent_kind, Some(Kind::Schema));
+        ranges.extend(place.key.filter(|key| is_in_schema || text[key.end..].trim_start().starts_with(':')));
         let value =
             parent.get(place.step).or_else(|| parent.get(place.step.parse::<usize>().ok()?)).unwrap_or(&Value::Null);
         let kind = parent_kind.and_then(|kind| kind.of_entry(parent, place.step));
@@ -112,7 +114,7 @@ fn apparent_keys(text: &str, window: Range<usize>) -> Vec<Range<usize>> {
 }
 
 fn is_punctuation(character: char) -> bool {
-    character.is_whitespace() || "{}[]:,\"'#-".contains(character)
+    character.is_whitespace() || "{}[]:,\"'".contains(character)
 }
 
 /// An excerpt's text as it grows, and where the mistake has moved to in it.
@@ -142,8 +144,12 @@ impl Shown {
 
     /// Writes one mask for all of `range` but the punctuation at its ends.
     fn hide(&mut self, source: &str, range: Range<usize>) {
-        let start = range.end - source[range.clone()].trim_start_matches(is_punctuation).len();
-        let end = start + source[start..range.end].trim_end_matches(is_punctuation).len();
+        let rest = source[range.clone()].trim_start_matches(|c| is_punctuation(c) || c == '#' || c == '-');
+        let hidden = rest.trim_end_matches(is_punctuation);
+        let closes_reference =
+            hidden.matches('{').count() > hidden.matches('}').count() && rest[hidden.len()..].starts_with('}');
+        let start = range.end - rest.len();
+        let end = start + hidden.len() + usize::from(closes_reference);
         self.copy(source, range.start..start);
         if start < end {
             self.push(MASK, start..end);

@@ -8,10 +8,9 @@ mod request;
 mod response;
 mod tool;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use self::reader::{Reader, Secrets};
@@ -123,8 +122,8 @@ fn tools<'a>(
     shared: &Shared<'a>,
     gathered: &mut Gathered,
     reader: &mut Reader,
-) -> (IndexMap<String, Arc<Tool>>, HashSet<&'a str>) {
-    let (mut tools, mut names) = (IndexMap::new(), HashSet::new());
+) -> (IndexMap<String, Arc<Tool>>, IndexSet<&'a str>) {
+    let (mut tools, mut names) = (IndexMap::new(), IndexSet::new());
     for node in root.tools().filter(|node| node.value.is_object()) {
         let name = name_of(node.value);
         let definition = Definition::read(node, &mut reader.mistakes);
@@ -158,7 +157,7 @@ fn tenant_id(node: Option<Node>, reader: &mut Reader) -> Option<String> {
 fn agents(
     map: Option<Node>,
     tools: &IndexMap<String, Arc<Tool>>,
-    names: &HashSet<&str>,
+    names: &IndexSet<&str>,
     reader: &mut Reader,
 ) -> IndexMap<String, Selection> {
     let mut agents = IndexMap::new();
@@ -172,8 +171,7 @@ fn agents(
             let Some(name) = item.value.as_str() else { continue };
             if !names.contains(name) {
                 absent += 1;
-                let meant =
-                    (absent <= MAX_SUGGESTIONS).then(|| nearest(name, tools.keys().map(String::as_str))).flatten();
+                let meant = (absent <= MAX_SUGGESTIONS).then(|| nearest(name, names.iter().copied())).flatten();
                 let fix = meant.map_or("add that tool, or remove it from this agent".to_owned(), did_you_mean);
                 reader.report(item.mistake(format!("there is no tool called {}", quoted(name))).fix(fix));
             }

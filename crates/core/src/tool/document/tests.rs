@@ -125,6 +125,9 @@ proptest! {
             for bytes in document.locate_all(&mistakes).into_iter().flatten() {
                 prop_assert!(document.text.get(bytes).is_some());
             }
+            for excerpt in document.excerpts(&mistakes).into_iter().flatten() {
+                prop_assert!(excerpt.text.get(excerpt.highlight).is_some() && !excerpt.text.contains(['\n', '\r']));
+            }
         }
     }
 }

@@ -21,6 +21,7 @@ fn shown(text: &str, syntax: Syntax) -> Vec<String> {
 fn only_harmless_values_are_shown() {
     let cases = [
         ("name: a\r\nurl: http://a\r\ntimeout: 999 # hush\r\n", "3|timeout: «999» # ********"),
+        ("signing_secret: hush-${UNSET}", "1|signing_secret: «********»"),
         ("signing_secert: hush", "1|«signing_secert»: ********"),
         ("signing_secret: !hush a", "1|signing_secret: «********»"),
         ("{name: a, url: 'http://a', auth: 'me:hush'}", "1|{name: a, url: 'http://a', auth: «'********'»}"),
