@@ -3,3 +3,5 @@
 pub mod clock;
 
 pub mod egress;
+
+pub mod tool_file;

@@ -1,0 +1,147 @@
+//! `sidecall check`: lists a file's tools or its mistakes, and touches no network.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use console::{Alignment, measure_text_width, pad_str, style};
+use serde_json::{Map, Value, json};
+use sidecall_core::json::excerpt;
+use sidecall_core::tool::{Inherited, Note, Tool, ToolSet, printable};
+
+use crate::tool_file;
+
+const WRONG_FILE: u8 = 2;
+const HEADINGS: [&str; 7] = ["TOOL", "EFFECT", "DIALECT", "TIMEOUT", "RETRY", "METHOD", "URL"];
+const MAX_URL_CHARS: usize = 200;
+const MAX_NAMES_SHOWN: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tool file, JSON or YAML
+    file: PathBuf,
+    /// Print the tools or the mistakes as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let loaded = tool_file::load(&args.file, &Inherited::default());
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match (&loaded, args.json) {
+        (Ok(loaded), false) => write_report(&mut out, &args.file, &loaded.tools)?,
+        (Ok(loaded), true) => writeln!(out, "{:#}", to_json(&args.file, &loaded.tools))?,
+        (Err(error), false) => error.print()?,
+        (Err(error), true) => writeln!(out, "{:#}", error.to_json())?,
+    }
+    out.flush()?;
+    Ok(if loaded.is_ok() { ExitCode::SUCCESS } else { ExitCode::from(WRONG_FILE) })
+}
+
+fn to_json(path: &Path, set: &ToolSet) -> Value {
+    let tools = set.tools.values().map(|tool| {
+        json!({
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.schema.visible(),
+            "method": tool.request.method().as_str(),
+            "url": tool.request.masked_url(),
+            "effect": tool.effect,
+            "dialect": tool.dialect,
+            "signed": tool.request.is_signed(),
+            "timeout": tool.timeout.as_secs_f64(),
+            "retry": tool.retry,
+            "once": tool.once,
+            "background": tool.background,
+            "on_call_start": tool.on_call_start,
+        })
+    });
+    let agents = set.agents.iter().map(|(name, tools)| (name.clone(), Value::from_iter(tools.names())));
+    json!({
+        "ok": true,
+        "file": path.display().to_string(),
+        "tools": Value::from_iter(tools),
+        "agents": Map::from_iter(agents),
+        "notes": set.notes(),
+    })
+}
+
+fn write_report(out: &mut impl Write, path: &Path, set: &ToolSet) -> io::Result<()> {
+    if !set.tools.is_empty() {
+        write_table(out, &set.tools.values().map(|tool| row(tool)).collect::<Vec<_>>())?;
+        writeln!(out)?;
+    }
+    for (name, tools) in &set.agents {
+        writeln!(out, "{} {}: {}", style("agent").bold(), printable(name), some_names(tools.names()))?;
+    }
+    if !set.agents.is_empty() {
+        writeln!(out)?;
+    }
+    for Note { message, tools, .. } in set.notes() {
+        writeln!(
+            out,
+            "{}: {message}\n      {}\n",
+            style("note").yellow().bold(),
+            some_names(tools.iter().map(String::as_str))
+        )?;
+    }
+    let count = set.tools.len();
+    let path = printable(&path.display().to_string());
+    writeln!(out, "{}: {path} has {count} tool{}.", style("ok").green().bold(), if count == 1 { "" } else { "s" })
+}
+
+fn row(tool: &Tool) -> [String; HEADINGS.len()] {
+    let word = |value: Value| value.as_str().unwrap_or_default().to_owned();
+    let flags = [(tool.once, ", once"), (tool.background, ", background"), (tool.on_call_start, ", at call start")];
+    [
+        tool.name.clone(),
+        flags.iter().filter(|(is_set, _)| *is_set).fold(word(json!(tool.effect)), |effect, (_, flag)| effect + flag),
+        tool.dialect.as_str().to_owned(),
+        format!("{} s", tool.timeout.as_secs_f64()),
+        word(json!(tool.retry)),
+        tool.request.method().to_string(),
+        printable(&excerpt(&tool.request.masked_url(), MAX_URL_CHARS)),
+    ]
+}
+
+fn write_table(out: &mut impl Write, rows: &[[String; HEADINGS.len()]]) -> io::Result<()> {
+    let headings = HEADINGS.map(|heading| style(heading).bold().to_string());
+    let lines = || std::iter::once(&headings).chain(rows);
+    let widths: [usize; HEADINGS.len()] =
+        std::array::from_fn(|column| lines().map(|line| measure_text_width(&line[column])).max().unwrap_or(0));
+    for line in lines() {
+        let cells: Vec<_> =
+            line.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
+        writeln!(out, "{}", cells.join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
+fn some_names<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+    let shown = names.by_ref().take(MAX_NAMES_SHOWN).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 if shown.is_empty() => "no tools".to_owned(),
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_reports_show_the_tools_and_notes_but_no_secret() {
+        let file = json!({"agents": {"desk": ["book"]}, "tools": [{"name": "book", "url": "https://a.example/${TOKEN}", "once": true}]});
+        let set = sidecall_core::tool::compile(&file, &|_| Some("hunter2".to_owned()), &Inherited::default()).unwrap();
+        let mut text = Vec::new();
+        write_report(&mut text, Path::new("t.yaml"), &set).unwrap();
+        let text = console::strip_ansi_codes(std::str::from_utf8(&text).unwrap());
+        let row = "book  write, once  audact   120 s    any_failure  POST    https://a.example/********\n";
+        for wanted in [row, "agent desk: book\n", "unsigned", "may repeat", "ok: t.yaml has 1 tool.\n"] {
+            assert!(text.contains(wanted), "{wanted} is not in {text}");
+        }
+        let json = to_json(Path::new("t.yaml"), &set);
+        assert_eq!([&json["tools"][0]["url"], &json["notes"][1]["kind"]], ["https://a.example/********", "may_repeat"]);
+    }
+}
