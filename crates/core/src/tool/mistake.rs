@@ -104,11 +104,11 @@ pub(super) fn quoted(text: &str) -> String {
     format!("`{}`", json::excerpt(text, MAX_QUOTED_CHARS))
 }
 
-/// `text` with its control characters escaped, so that it stays one line of plain text in a terminal or a log.
+/// `text` as one line of plain text for a terminal or a log: control characters and unusual spaces are escaped.
 pub fn printable(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() {
+        if character.is_control() || character.is_whitespace() && character != ' ' {
             plain.extend(character.escape_default());
         } else {
             plain.push(character);

@@ -13,6 +13,7 @@ use serde_json::Value;
 use sidecall_core::tool::{self, Document, Inherited, MAX_FILE_BYTES, Mistake, Syntax, ToolSet};
 
 pub use self::error::LoadError;
+use crate::egress;
 
 pub struct Loaded {
     /// As it was written: in any of the top-level shapes, and with `${NAME}` not expanded.
@@ -56,5 +57,6 @@ fn survey(path: &Path) -> Result<(Document, Vec<Mistake>), LoadError> {
 }
 
 fn compile(file: &Value, inherited: &Inherited) -> Result<ToolSet, Vec<Mistake>> {
-    tool::compile(file, &|name| std::env::var(name).ok(), inherited)
+    let tools = tool::compile(file, &|name| std::env::var(name).ok(), inherited)?;
+    tools.check_certificates(egress::check_identity).map(|()| tools)
 }

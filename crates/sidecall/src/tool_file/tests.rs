@@ -41,3 +41,9 @@ fn a_missing_file_is_named() {
     let text = read(&folder.path().join("absent.yaml")).err().unwrap().to_string();
     assert!(text.contains("cannot be read") && text.contains("absent.yaml"), "{text}");
 }
+
+#[test]
+fn a_client_certificate_that_tls_cannot_use_is_a_mistake() {
+    let text = refusal("t.yaml", "name: a\nurl: https://a.example\nclient_certificate: hunter2\n").to_string();
+    assert!(text.contains("no PEM certificate") && text.contains("t.yaml:3:21") && !text.contains("hunter2"), "{text}");
+}

@@ -37,6 +37,8 @@ fn what_would_change_is_refused_with_the_fix() {
         ("a: {{x}}/path", "in quotes"),
         ("a: {key: ${KEY}}", "in quotes"),
         ("a: {description: Hello, world}", "holds a comma"),
+        ("a: &b3c\nb: 1", "line 1: this is an anchor with no value"),
+        ("a:\u{a0}1\nb: 2", "no-break spaces"),
         ("a: !secret b", "starts with `!`"),
         ("a: 1\nb: 2\na: 3", "line 3: the key `a` appears twice"),
         ("a:\n\tb: 1", "spaces"),

@@ -96,6 +96,13 @@ impl Builder<'_> {
         }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
+                if anchor_id != 0 && value == "~" && !self.text[bytes.clone()].contains('~') {
+                    let fix = "put a value that starts with `&` in quotes";
+                    self.doubt(
+                        |pointer| Mistake::new(pointer, "this is an anchor with no value").fix(fix),
+                        bytes.clone(),
+                    );
+                }
                 let weight = NODE_WEIGHT + value.len();
                 let value = self.scalar(&value, style, tag.as_deref(), &bytes);
                 self.finish(Node { value, weight, depth: 0 }, anchor_id, bytes)
@@ -253,6 +260,9 @@ fn broken(text: &str, error: &ScanError) -> Mistake {
         }
         ErrorKind::UnknownAnchor => {
             mistake.fix("define the anchor before its alias, or put text that starts with `*` in quotes")
+        }
+        _ if text[..at].lines().rev().take(2).any(|line| line.contains('\u{a0}')) => {
+            mistake.fix("replace the no-break spaces on this line or the one before, as in text copied from a web page")
         }
         _ if line.contains("{{") || line.contains("${") => {
             mistake.fix("put a value that holds `{{…}}` or `${…}` in quotes")

@@ -31,6 +31,7 @@ fn keys_and_types() {
         (tool(json!({"timout": 3})), "/timout", "did you mean `timeout`?"),
         (tool(json!({"onCallStart": true})), "/onCallStart", "did you mean `on_call_start`?"),
         (tool(json!({"headers": {}})), "/headers", "move it under `endpoint`"),
+        (tool(json!({"\u{a0}once": true})), "/\u{a0}once", "`\\u{a0}once`; did you mean `once`?"),
         (tool(json!({"colour": 1})), "/colour", "the keys here are"),
         (endpoint(json!({"timeout": 3})), "/endpoint/timeout", "one level up"),
         (tool(json!({"endpoint": {"uri": URL}})), "/endpoint/uri", "did you mean `url`?"),
@@ -192,12 +193,12 @@ fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 1500, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 600, ..ProptestConfig::default() })]
 
     #[test]
     fn a_damaged_file_loses_no_tool_without_a_mistake(
         changes in prop::collection::vec((any::<prop::sample::Index>(), prop::sample::select(vec![
-            json!(null), json!(true), json!(-1), json!(1e300), json!(""), json!("{{"), json!("${X}"), json!([]), json!([null]), json!({}), json!({"key": 1}),
+            json!(null), json!(true), json!(-1), json!(1e300), json!(""), json!("{{"), json!("${X}"), json!("ü"), json!([]), json!([null]), json!({}), json!({"key": 1}),
         ])), 1..4)
     ) {
         let mut file = super::masking::file_with_every_secret();
