@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{Request, Response};
 use http_body_util::Full;
 use hyper::body::{Body, Incoming};
@@ -17,31 +18,49 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use rustls::AlertDescription;
 use tokio::time::Instant;
-use tokio_rustls::client::TlsStream;
-use tokio_util::either::Either;
 
-use super::socket::{Gauge, Socket};
+use super::line::{Line, Progress, Stream};
+use super::socket::Gauge;
 
 const MAX_HEAD_BYTES: usize = 128 * 1024;
 
-pub(super) type Stream = Either<Socket, Box<TlsStream<Socket>>>;
 pub(super) type WireRequest = Request<Full<Bytes>>;
 
 pub(super) struct Connection {
-    sender: http1::SendRequest<Full<Bytes>>,
     /// `None` once the connection has ended.
-    driver: Option<http1::Connection<TokioIo<Stream>, Full<Bytes>>>,
+    session: Option<Box<Session>>,
     gauge: Arc<Gauge>,
+    progress: Arc<Progress>,
     pub(super) opened: Instant,
     pub(super) round_trip: Duration,
     /// Whether a request has been answered on it.
     pub(super) used: bool,
 }
 
+struct Session {
+    sender: http1::SendRequest<Full<Bytes>>,
+    driver: http1::Connection<TokioIo<Line>, Full<Bytes>>,
+}
+
+impl Session {
+    fn new(line: Line) -> Box<Self> {
+        let handshake = http1::Builder::new()
+            .title_case_headers(true)
+            .allow_spaces_after_header_name_in_responses(true)
+            .allow_obsolete_multiline_headers_in_responses(true)
+            .ignore_invalid_headers_in_responses(true)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .writev(false)
+            .handshake(TokioIo::new(line));
+        let (sender, driver) = handshake.now_or_never().and_then(Result::ok).expect("HTTP/1 has nothing to negotiate");
+        Box::new(Self { sender, driver })
+    }
+}
+
 /// Why a request got no answer.
 pub(super) enum Unanswered {
     /// No byte of it left.
-    Unwritten(hyper::Error),
+    Unwritten,
     /// A TLS 1.3 server judges the client's certificate after the client has finished its handshake, and reads no
     /// request before that.
     CertificateRefused(AlertDescription),
@@ -50,32 +69,40 @@ pub(super) enum Unanswered {
 }
 
 impl Connection {
-    pub(super) async fn new(stream: Stream, gauge: Arc<Gauge>, round_trip: Duration) -> hyper::Result<Box<Self>> {
-        let (sender, driver) = http1::Builder::new()
-            .title_case_headers(true)
-            .allow_spaces_after_header_name_in_responses(true)
-            .allow_obsolete_multiline_headers_in_responses(true)
-            .ignore_invalid_headers_in_responses(true)
-            .max_buf_size(MAX_HEAD_BYTES)
-            .writev(false)
-            .handshake(TokioIo::new(stream))
-            .await?;
-        Ok(Box::new(Self { sender, driver: Some(driver), gauge, opened: Instant::now(), round_trip, used: false }))
+    pub(super) fn new(stream: Stream, gauge: Arc<Gauge>, round_trip: Duration) -> Box<Self> {
+        let line = Line::new(stream);
+        let (progress, opened) = (line.progress.clone(), Instant::now());
+        Box::new(Self { session: Some(Session::new(line)), gauge, progress, opened, round_trip, used: false })
     }
 
-    /// Sends the request and waits for the head of its answer.
-    pub(super) fn send(
+    /// Sends the request and waits for the head of its answer. `frugal` spends a little time to wait in less memory.
+    pub(super) async fn send(
         &mut self,
-        request: WireRequest,
-    ) -> impl Future<Output = Result<Response<Incoming>, Unanswered>> {
+        request: Box<WireRequest>,
+        frugal: bool,
+    ) -> Result<Response<Incoming>, Unanswered> {
         self.gauge.take_written();
-        let mut response = Box::pin(self.sender.send_request(request));
-        poll_fn(move |cx| {
+        self.progress.restart();
+        let mut response = Box::pin(self.session.as_mut().ok_or(Unanswered::Unwritten)?.sender.send_request(*request));
+        if frugal && let Some(mut line) = poll_fn(|cx| Poll::Ready(self.take_line_if_only_waiting(cx))).await {
+            drop(response);
+            line.wait_for_answer().await;
+            let stand_in = WireRequest::default();
+            response = Box::pin(self.session.insert(Session::new(*line)).sender.send_request(stand_in));
+        }
+        let head = poll_fn(|cx| {
             self.drive(cx);
-            let response = response.as_mut().poll(cx).map_err(|error| self.explain(error));
-            self.used |= matches!(response, Poll::Ready(Ok(_)));
-            response
-        })
+            response.as_mut().poll(cx)
+        });
+        let head = head.await.map_err(|error| self.explain(error))?;
+        self.used = true;
+        Ok(head)
+    }
+
+    fn take_line_if_only_waiting(&mut self, cx: &mut Context<'_>) -> Option<Box<Line>> {
+        self.drive(cx);
+        let session = self.session.take_if(|_| self.progress.is_only_waiting())?;
+        Some(Box::new(session.driver.into_parts().io.into_inner()))
     }
 
     /// The next piece of the answer's body.
@@ -95,13 +122,13 @@ impl Connection {
 
     /// Whether it can take a request, going by what it had read when it was last driven.
     pub(super) fn is_ready(&self) -> bool {
-        self.driver.is_some() && self.sender.is_ready()
+        self.session.as_ref().is_some_and(|session| session.sender.is_ready())
     }
 
     /// Reads what has arrived while it was idle. Anything but TLS housekeeping ends it.
     pub(super) fn is_still_open(&mut self) -> bool {
         self.drive(&mut Context::from_waker(Waker::noop()));
-        self.driver.is_some()
+        self.session.is_some()
     }
 
     /// As [`Self::is_still_open`], but up to date at the cost of a system call.
@@ -112,9 +139,7 @@ impl Connection {
 
     fn drive(&mut self, cx: &mut Context<'_>) {
         // A shutdown would write to the socket, which would look like a request that left.
-        if self.driver.as_mut().is_some_and(|driver| driver.poll_without_shutdown(cx).is_ready()) {
-            self.driver = None;
-        }
+        self.session.take_if(|session| session.driver.poll_without_shutdown(cx).is_ready());
     }
 
     fn explain(&self, error: hyper::Error) -> Unanswered {
@@ -123,7 +148,7 @@ impl Connection {
                 Unanswered::CertificateRefused(alert)
             }
             _ if self.gauge.take_written() => Unanswered::Lost(error),
-            _ => Unanswered::Unwritten(error),
+            _ => Unanswered::Unwritten,
         }
     }
 }

@@ -20,8 +20,9 @@ use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsConnector;
 use url::Host;
 
-use super::connection::{Connection, Stream};
+use super::connection::Connection;
 use super::dns::Dns;
+use super::line::Stream;
 use super::socket::{Gauge, Socket};
 use super::tls::Roots;
 use super::trace::{Phase, Trace};
@@ -39,11 +40,18 @@ pub(super) struct Node {
     dns: Dns,
     pub(super) roots: Roots,
     pub(super) idle_room: Arc<Semaphore>,
+    /// Each exchange in progress holds a clone, so the reference count is their number.
+    pub(super) busy: Arc<()>,
 }
 
 impl Node {
     pub(super) fn new(roots: Roots) -> Self {
-        Self { dns: Dns::default(), roots, idle_room: Arc::new(Semaphore::new(MAX_IDLE_CONNECTIONS)) }
+        Self {
+            dns: Dns::default(),
+            roots,
+            idle_room: Arc::new(Semaphore::new(MAX_IDLE_CONNECTIONS)),
+            busy: Arc::default(),
+        }
     }
 }
 
@@ -90,7 +98,7 @@ impl Dialer {
         } else {
             Stream::Left(socket)
         };
-        Connection::new(stream, gauge, round_trip).await.map_err(|error| self.unreachable(error.to_string()))
+        Ok(Connection::new(stream, gauge, round_trip))
     }
 
     pub(super) fn unreachable(&self, cause: String) -> Failure {

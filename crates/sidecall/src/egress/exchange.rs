@@ -14,6 +14,9 @@ use super::lifetime;
 use super::route::Route;
 use super::trace::{Phase, Trace};
 
+/// With more exchanges than this in progress on the node, their memory matters more than a few microseconds.
+pub(super) const CROWD: usize = 128;
+
 /// Sends what `prepare` gives, at most once. It is called again if an idle connection turns out to be closed before
 /// any byte has left. Only an `action` counts as sent in the trace, and only an action is held back by a stop.
 pub(super) async fn run(
@@ -22,6 +25,7 @@ pub(super) async fn run(
     action: bool,
     mut prepare: impl FnMut() -> WireRequest,
 ) -> Ending {
+    let busy = route.dialer.network.node.busy.clone();
     let failure = loop {
         let request = Box::new(prepare());
         let (mut connection, was_idle) = match route.take_idle() {
@@ -35,13 +39,11 @@ pub(super) async fn run(
             break Ending::NotSent(Failure::new(ErrorCode::Cancelled, "the dispatch was stopped before it was sent"));
         }
         trace.enter(Phase::Wait);
-        let cause = match connection.send(*request).await {
+        let cause = match connection.send(request, Arc::strong_count(&busy) > CROWD).await {
             Ok(response) => return Box::pin(read(route, trace, connection, response)).await,
             Err(Unanswered::Lost(error)) => break Ending::MaybeSent(unanswered(route, &error)),
-            Err(Unanswered::Unwritten(_)) if was_idle => None,
-            Err(Unanswered::Unwritten(error)) => {
-                Some(format!("it closed the connection at once ({})", describe(&error)))
-            }
+            Err(Unanswered::Unwritten) if was_idle => None,
+            Err(Unanswered::Unwritten) => Some("it closed the connection at once".to_owned()),
             Err(Unanswered::CertificateRefused(alert)) => {
                 Some(format!("TLS failed: it wants a `client_certificate` that it trusts ({alert:?})"))
             }

@@ -13,6 +13,7 @@ mod exchange;
 mod hop;
 mod idle;
 mod lifetime;
+mod line;
 mod route;
 mod socket;
 #[cfg(test)]

@@ -46,11 +46,13 @@ async fn untidy_answers_are_read() {
     ];
     for (text, reusable) in cases {
         let reply = if reusable { Reply::raw(text) } else { Reply::raw(text).then_close() };
-        let (server, client) = (Server::start([reply]).await, client());
-        for _ in 0..2 {
-            assert_eq!(answer(attempt(&client, &post(&server.url)).await).body, "yes", "{text}");
+        for client in quiet_and_crowded(None) {
+            let server = Server::start([reply.clone()]).await;
+            for _ in 0..2 {
+                assert_eq!(answer(attempt(&client, &post(&server.url)).await).body, "yes", "{text}");
+            }
+            assert_eq!(server.connections_used(), [1, if reusable { 1 } else { 2 }], "{text}");
         }
-        assert_eq!(server.connections_used(), [1, if reusable { 1 } else { 2 }], "{text}");
     }
 }
 
@@ -102,7 +104,10 @@ async fn a_broken_answer_is_no_success_but_an_error_status_stands() {
         (Reply::raw("HTTP/1.1 101 X\r\nUpgrade: websocket\r\n\r\n"), "101"),
     ];
     for (index, (reply, wanted)) in cases.into_iter().enumerate() {
-        assert_eq!(gist(&ending_for(reply).await), wanted, "case {index}");
+        let server = Server::start([reply]).await;
+        for client in quiet_and_crowded(None) {
+            assert_eq!(gist(&attempt(&client, &post(&server.url)).await), wanted, "case {index}");
+        }
     }
 }
 

@@ -21,7 +21,7 @@ use sidecall_core::secret::Text;
 use tokio::time::{sleep, timeout};
 
 use self::server::{Reply, Server};
-use super::{Client, Egress, Trace};
+use super::{Client, Egress, Trace, exchange};
 use crate::clock;
 
 const API_KEY: &str = "key-that-stays-at-home";
@@ -34,6 +34,15 @@ fn loopback() -> Allow {
 
 fn client() -> Client {
     Egress::new(None).unwrap().client(loopback())
+}
+
+/// A client on a quiet node, and one on a node so busy that requests wait in the frugal way.
+fn quiet_and_crowded(extra_roots: Option<&[u8]>) -> [Client; 2] {
+    [0, exchange::CROWD].map(|others| {
+        let egress = Egress::new(extra_roots).unwrap();
+        std::mem::forget(vec![egress.0.busy.clone(); others]);
+        egress.client(loopback())
+    })
 }
 
 /// A signed POST of `{"n":1}` with a secret header, as changed by `adjust`.

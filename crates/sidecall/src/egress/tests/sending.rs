@@ -54,10 +54,23 @@ async fn a_refused_connection_sent_nothing() {
 
 #[tokio::test]
 async fn a_request_lost_on_a_reused_connection_is_not_sent_again() {
-    let (server, client) = (Server::start([Reply::ok(), Reply::hang_up(), Reply::ok()]).await, client());
-    attempt(&client, &post(&server.url)).await;
-    assert_eq!(gist(&attempt(&client, &post(&server.url)).await), "maybe sent: connection_lost");
-    assert_eq!(server.connections_used(), [1, 1]);
+    for client in quiet_and_crowded(None) {
+        let server = Server::start([Reply::ok(), Reply::hang_up(), Reply::ok()]).await;
+        attempt(&client, &post(&server.url)).await;
+        assert_eq!(gist(&attempt(&client, &post(&server.url)).await), "maybe sent: connection_lost");
+        assert_eq!(server.connections_used(), [1, 1]);
+    }
+}
+
+#[tokio::test]
+async fn a_body_larger_than_the_sockets_buffers_arrives_whole() {
+    let server = Server::start([Reply::ok()]).await;
+    let mut request = request_with(&server.url, |spec| spec.dialect = Dialect::Unsigned);
+    request.body = vec![b'x'; 12 << 20].into();
+    for client in quiet_and_crowded(None) {
+        assert_eq!(gist(&attempt(&client, &request).await), "200");
+    }
+    assert_eq!(server.seen().iter().map(|seen| seen.body.len()).collect::<Vec<_>>(), [12 << 20; 2]);
 }
 
 #[tokio::test]

@@ -85,8 +85,8 @@ async fn sessions_resume_within_a_tenant_only_and_an_abrupt_close_ends_a_body() 
 #[tokio::test]
 async fn a_client_certificate_is_shown_only_for_its_own_tool() {
     let authority = Authority::new("ours");
-    let client = authority.trusting().client(loopback());
-    for version in [&TLS12, &TLS13] {
+    let [quiet, crowded] = quiet_and_crowded(Some(authority.0.pem().as_bytes()));
+    for (client, version) in [(&quiet, &TLS12), (&quiet, &TLS13), (&crowded, &TLS13)] {
         let server = Server::with(authority.server(version, true), [Reply::ok()]).await;
         let cases = [
             (Some(authority.issue()), "200"),
