@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 use rustls::version::{TLS12, TLS13};
 use rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion};
 use sidecall_core::request::Identity;
@@ -36,20 +38,29 @@ impl Authority {
     fn server(&self, version: &'static SupportedProtocolVersion, mutual: bool) -> Options {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).unwrap();
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let clients = match mutual {
-            true => WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap(),
+            true => {
+                WebPkiClientVerifier::builder_with_provider(roots.into(), default_provider().into()).build().unwrap()
+            }
             false => WebPkiClientVerifier::no_client_auth(),
         };
-        let [certificate, key] = self.issue().map(String::into_bytes);
-        let chain = vec![CertificateDer::from_pem_slice(&certificate).unwrap()];
-        let config = ServerConfig::builder_with_provider(provider)
-            .with_protocol_versions(&[version])
-            .unwrap()
-            .with_client_cert_verifier(clients)
-            .with_single_cert(chain, PrivateKeyDer::from_pem_slice(&key).unwrap());
-        Options { tls: Some(Arc::new(config.unwrap())), ..Options::default() }
+        serving(self.issue(), version, clients)
     }
+}
+
+fn serving(
+    pem: [String; 2],
+    version: &'static SupportedProtocolVersion,
+    clients: Arc<dyn ClientCertVerifier>,
+) -> Options {
+    let [certificate, key] = pem.map(String::into_bytes);
+    let chain = vec![CertificateDer::from_pem_slice(&certificate).unwrap()];
+    let config = ServerConfig::builder_with_provider(default_provider().into())
+        .with_protocol_versions(&[version])
+        .unwrap()
+        .with_client_cert_verifier(clients)
+        .with_single_cert(chain, PrivateKeyDer::from_pem_slice(&key).unwrap());
+    Options { tls: Some(Arc::new(config.unwrap())), ..Options::default() }
 }
 
 #[tokio::test]
@@ -136,4 +147,14 @@ fn unusable_pem_is_explained() {
     for pem in ["", &key, damaged] {
         assert!(Egress::new(Some(pem.as_bytes())).is_err_and(|error| error.to_string().contains("CA file")));
     }
+}
+
+#[tokio::test]
+async fn a_self_signed_certificate_can_be_its_own_root() {
+    let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let options =
+        serving([own.cert.pem(), own.signing_key.serialize_pem()], &TLS13, WebPkiClientVerifier::no_client_auth());
+    let server = Server::with(options, [Reply::ok()]).await;
+    let client = Egress::new(Some(own.cert.pem().as_bytes())).unwrap().client(loopback());
+    assert_eq!(gist(&attempt(&client, &post(&server.url)).await), "200");
 }
