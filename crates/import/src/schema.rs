@@ -38,15 +38,18 @@ pub(crate) const NUMBERS: &[&str] = &[
 const NOISE_FORMATS: &[&str] = &["int32", "int64", "float", "double", "password"];
 
 /// `name` is the property that `schema` describes, if any.
-pub(crate) fn tidy(schema: &Value, name: &str) -> Value {
+pub(crate) fn tidy(schema: &Value, name: &str, notes: &mut Vec<String>) -> Value {
     let Some(source) = schema.as_object() else {
         return match schema {
             Value::Bool(_) => schema.clone(),
-            Value::String(shorthand) => tidy(&json!({"type": shorthand}), name),
+            Value::String(shorthand) => tidy(&json!({"type": shorthand}), name, notes),
             _ => json!({}),
         };
     };
     let types = types_of(schema);
+    if let Some(unknown) = schema.text("type").filter(|_| types.is_empty()) {
+        notes.push(format!("`{unknown}` is not a JSON Schema type, so any value is accepted where it stood"));
+    }
     let mut out = Map::new();
     match types.as_slice() {
         [] => None,
@@ -57,7 +60,7 @@ pub(crate) fn tidy(schema: &Value, name: &str) -> Value {
         out.insert("description".into(), description.trim().into());
     }
     for (key, value) in source {
-        if let Some(kept) = keyword(key, value, &types, name).filter(|_| !out.contains_key(key)) {
+        if let Some(kept) = keyword(key, value, &types, name, notes).filter(|_| !out.contains_key(key)) {
             out.insert(key.clone(), kept);
         }
     }
@@ -87,7 +90,7 @@ pub(crate) fn tidy(schema: &Value, name: &str) -> Value {
     out.into()
 }
 
-fn keyword(key: &str, value: &Value, types: &[&str], name: &str) -> Option<Value> {
+fn keyword(key: &str, value: &Value, types: &[&str], name: &str, notes: &mut Vec<String>) -> Option<Value> {
     match (key, value) {
         ("const", _) => Some(as_one_of(types, value).unwrap_or_else(|| value.clone())),
         ("default" | "examples", _) if credential::is_secret_name(name) => None,
@@ -101,12 +104,12 @@ fn keyword(key: &str, value: &Value, types: &[&str], name: &str) -> Option<Value
         ("format", Value::String(format)) if NOISE_FORMATS.contains(&format.as_str()) => None,
         (_, Value::String(text)) if TEXTS.contains(&key) => (!text.trim().is_empty()).then(|| value.clone()),
         (_, Value::Number(_) | Value::String(_)) if NUMBERS.contains(&key) => as_one_of(&["number"], value),
-        (_, Value::Object(_) | Value::Bool(_)) if ONE_SCHEMA.contains(&key) => Some(tidy(value, name)),
+        (_, Value::Object(_) | Value::Bool(_)) if ONE_SCHEMA.contains(&key) => Some(tidy(value, name, notes)),
         (_, Value::Array(branches)) if SCHEMA_LISTS.contains(&key) && !branches.is_empty() => {
-            Some(branches.iter().map(|branch| tidy(branch, name)).collect())
+            Some(branches.iter().map(|branch| tidy(branch, name, notes)).collect())
         }
         (_, Value::Object(named)) if SCHEMA_MAPS.contains(&key) => {
-            Some(named.iter().map(|(name, schema)| (name.clone(), tidy(schema, name))).collect())
+            Some(named.iter().map(|(name, schema)| (name.clone(), tidy(schema, name, notes))).collect())
         }
         _ => None,
     }

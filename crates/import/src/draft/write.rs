@@ -76,11 +76,10 @@ impl Spelling<'_, '_> {
     fn function(&mut self, function: &mut Value) -> Result<(), String> {
         let description = take(&mut self.draft.description);
         put(function, "description", self.prose(description.trim()).into());
-        let mut parameters = take(&mut self.draft.parameters);
-        if parameters.get("type").is_none_or(|kind| !kind.is_string() || kind == "") {
-            parameters.insert("type".into(), "object".into());
+        let mut parameters = schema::tidy(&take(&mut self.draft.parameters).into(), "", &mut self.draft.notes);
+        if let Some(map) = parameters.as_object_mut().filter(|map| !map.get("type").is_some_and(Value::is_string)) {
+            map.shift_insert(0, "type".into(), "object".into());
         }
-        let mut parameters = schema::tidy(&parameters.into(), "");
         self.schema(&mut parameters, "", true)?;
         let is_open = parameters.get("additionalProperties").is_some_and(|others| others != false);
         if is_open

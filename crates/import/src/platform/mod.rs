@@ -8,6 +8,8 @@ mod search;
 mod thunderphone;
 mod vapi;
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::draft::Reading;
@@ -26,6 +28,9 @@ pub(crate) fn read<'a>(file: &'a Value, scope: &Scope) -> Option<Reading<'a>> {
 
     for found in search.tools.iter().filter(|found| scope.wants([found.name()])) {
         let draft = match found.shape {
+            _ if found.around().any(|hook| hook.has_any(&["on"]) && hook["do"].is_array()) => {
+                Err("a hook runs it, not the model".into())
+            }
             Shape::Tool(Source::Vapi) => vapi::read(found, scope),
             Shape::Function if reading.source == Source::Vapi => vapi::read(found, scope),
             Shape::Tool(Source::Retell) => retell::read(found, &flow),
@@ -42,7 +47,7 @@ pub(crate) fn read<'a>(file: &'a Value, scope: &Scope) -> Option<Reading<'a>> {
             Err(reason) => reading.left_out.about(found.name(), reason),
         }
     }
-    let defined: std::collections::HashSet<&str> = search.tools.iter().flat_map(Found::ids).collect();
+    let defined: HashSet<&str> = search.tools.iter().flat_map(Found::ids).collect();
     for id in search.references.iter().filter(|id| !defined.contains(*id) && scope.wants([**id])) {
         reading
             .left_out
@@ -58,6 +63,6 @@ fn not_http(found: &Found<'_>) -> String {
         Some(kind) => {
             format!("a tool of type `{kind}` is run by the platform or the client, not by an endpoint of yours")
         }
-        None => "it has the shape of no platform's HTTP tool".into(),
+        None => "it is not an HTTP tool of any platform that sidecall knows".into(),
     }
 }

@@ -111,34 +111,48 @@ impl<'a> Search<'a> {
         match value {
             _ if depth > sidecall_core::json::MAX_DEPTH => {}
             Value::Array(items) => items.iter().for_each(|item| self.visit(item, odds, depth + 1)),
-            Value::Object(map) => {
-                let own_type =
-                    OWN_TYPES.iter().find(|(_, types)| value.text("type").is_some_and(|kind| types.contains(&kind)));
-                let own_type = own_type.filter(|_| odds >= Odds::Fair);
-                let own_key = || AGENT_KEYS.iter().find(|(_, keys)| keys.iter().any(|key| map.contains_key(*key)));
-                self.hint = self.hint.or_else(|| own_type.or_else(own_key).map(|(source, _)| *source));
-                if let Some(shape) = shape_of(value, odds).or(own_type.map(|_| Shape::NotHttp)) {
-                    let is_in_assistant = || self.ancestors.iter().any(|object| object["model"].is_object());
-                    let shape =
-                        if shape == Shape::Function && is_in_assistant() { Shape::Tool(Source::Vapi) } else { shape };
-                    return self.tools.push(Found { tool: value, shape, ancestors: self.ancestors.clone() });
-                }
-                self.note_references(value);
-                self.ancestors.push(value);
-                for (key, child) in map {
-                    let odds = match key.as_str() {
-                        key if TOOL_LISTS.contains(&key) || matches!(key, "tool" | "tool_config") => Odds::Sure,
-                        key if ANSWER_LISTS.contains(&key) && depth == 0 => Odds::Fair,
-                        // The tools may be a map by name.
-                        _ if child.is_object() && (odds == Odds::Sure || depth == 0) => odds,
-                        _ => Odds::Low,
-                    };
-                    self.visit(child, odds, depth + 1);
-                }
-                self.ancestors.pop();
-            }
+            Value::Object(_) => self.visit_object(value, odds, depth),
             _ => {}
         }
+    }
+
+    fn visit_object(&mut self, object: &'a Value, odds: Odds, depth: usize) {
+        let kind = object.text("type").filter(|_| odds >= Odds::Fair);
+        let own_type = OWN_TYPES.iter().find(|(_, types)| kind.is_some_and(|kind| types.contains(&kind)));
+        let own_key = || AGENT_KEYS.iter().find(|(_, keys)| keys.iter().any(|key| object.get(key).is_some()));
+        self.hint = self.hint.or_else(|| own_type.or_else(own_key).map(|(source, _)| *source));
+        let is_other_tool = own_type.is_some() || (odds == Odds::Sure && kind.is_some());
+        if let Some(shape) = shape_of(object, odds).or(is_other_tool.then_some(Shape::NotHttp)) {
+            return self.add(object, shape);
+        }
+
+        self.note_references(object);
+        let found_before = self.tools.len();
+        self.ancestors.push(object);
+        for (key, child) in object.as_object().into_iter().flatten() {
+            let odds = match key.as_str() {
+                "mcps" => {
+                    object.list(key).iter().for_each(|server| self.add(server, Shape::NotHttp));
+                    continue;
+                }
+                key if TOOL_LISTS.contains(&key) || matches!(key, "tool" | "tool_config") => Odds::Sure,
+                key if ANSWER_LISTS.contains(&key) && depth == 0 => Odds::Fair,
+                // The tools may be a map by name, or each may have a wrapper.
+                _ if child.is_object() && (odds == Odds::Sure || depth == 0) => odds,
+                _ => Odds::Low,
+            };
+            self.visit(child, odds, depth + 1);
+        }
+        self.ancestors.pop();
+        if odds == Odds::Sure && object.text("name").is_some() && self.tools.len() == found_before {
+            self.add(object, Shape::NotHttp);
+        }
+    }
+
+    fn add(&mut self, tool: &'a Value, shape: Shape) {
+        let is_vapis = shape == Shape::Function && self.ancestors.iter().any(|object| object["model"].is_object());
+        let shape = if is_vapis { Shape::Tool(Source::Vapi) } else { shape };
+        self.tools.push(Found { tool, shape, ancestors: self.ancestors.clone() });
     }
 
     fn note_references(&mut self, object: &'a Value) {
@@ -175,10 +189,7 @@ fn shape_of(value: &Value, odds: Odds) -> Option<Shape> {
             Source::ThunderPhone
         }
         _ if is_function => return Some(function_source(value).map_or(Shape::Function, Shape::Tool)),
-        _ => {
-            return (odds == Odds::Sure && (kind.is_some() || is_named) && !value.has_any(&["tool_config"]))
-                .then_some(Shape::NotHttp);
-        }
+        _ => return None,
     };
     Some(Shape::Tool(source))
 }

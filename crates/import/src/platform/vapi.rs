@@ -1,5 +1,7 @@
 //! Vapi: `function` tools, which get its envelope, and `apiRequest` tools, which are plain requests.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use sidecall_core::dialect::Dialect;
 
@@ -60,7 +62,7 @@ pub(super) fn read<'a>(found: &Found<'a>, scope: &Scope) -> Result<Draft<'a>, St
     Ok(draft)
 }
 
-fn model_arguments(draft: &mut Draft<'_>) -> std::collections::HashSet<String> {
+fn model_arguments(draft: &mut Draft<'_>) -> HashSet<String> {
     draft
         .properties()
         .iter()
@@ -79,7 +81,8 @@ fn function<'a>(found: &Found<'a>, placeholders: Placeholders<'a>, scope: &Scope
 
     // The tool's own server, else its assistant's.
     let url_of = |owner: &'a Value| owner["server"].text("url").or(owner.text("serverUrl"));
-    let owner = std::iter::once(tool).chain(found.around()).find(|owner| url_of(owner).is_some()).unwrap_or(tool);
+    let assistants = found.around().flat_map(|object| [object, &object["assistant"]]);
+    let owner = std::iter::once(tool).chain(assistants).find(|owner| url_of(owner).is_some()).unwrap_or(tool);
     match url_of(owner) {
         None if scope.base.is_some() => {}
         None => {

@@ -230,3 +230,15 @@ fn a_tool_too_deep_for_a_tool_file_is_left_out() {
     let deep = (0..40).fold(json!({}), |inner, _| json!({"properties": {"a": inner}}));
     assert_says(&import(&retell(json!({"parameters": deep})), &Options::default()).unwrap_err(), &["64 levels"]);
 }
+
+#[test]
+fn wrapped_tools_are_found_and_the_rest_is_named() {
+    let hook = json!({"on": "call.ending", "do": [{"tool": {"type": "apiRequest", "name": "wrap_up", "url": "https://example.com"}}]});
+    let tool = retell(json!({"parameters": {"properties": {"day": {"type": "date"}}}}));
+    let imported = imported(&json!({
+        "tools": {"first": {"name": "wrapper", "config": tool}, "second": {"name": "home_made", "path": "/x"}},
+        "hooks": [hook], "mcps": [{"name": "catalogue", "url": "https://example.com/mcp", "headers": {}}],
+    }));
+    assert_eq!(names(&imported), ["renew"]);
+    assert_says(&imported, &["home_made, catalogue: it is not", "wrap_up: a hook", "`date` is not a JSON Schema type"]);
+}
