@@ -36,6 +36,8 @@ const UNMATCHED: &[&str] = &[
 const TOOL_KEYS: &[&str] = &["function", "async", "messages", "parameters", "variableExtractionPlan"];
 const SERVER_KEYS: &[&str] = &["url", "method", "headers", "timeoutSeconds", "credentialId", "backoffPlan"];
 
+const UNTIMED_DELAY: f64 = 3.0;
+
 pub(super) fn read<'a>(found: &Found<'a>, scope: &Scope) -> Result<Draft<'a>, String> {
     let tool = found.tool;
     let holders =
@@ -194,7 +196,12 @@ fn messages(draft: &mut Draft<'_>, messages: &[Value]) {
             _ if !message.list("conditions").is_empty() => Err("speech cannot depend on conditions"),
             ("request-start", _) => Ok(0.0),
             ("request-response-delayed", Some(milliseconds)) if milliseconds >= 0.0 => Ok(milliseconds / 1000.0),
-            ("request-response-delayed", _) => Err("it has no `timingMilliseconds`"),
+            ("request-response-delayed", _) => {
+                draft.note(format!(
+                    "its delayed message has no `timingMilliseconds`, so it is spoken after {UNTIMED_DELAY} s"
+                ));
+                Ok(UNTIMED_DELAY)
+            }
             _ => Err("sidecall speaks only while the caller waits, and the model words the result"),
         };
         match after {

@@ -15,7 +15,7 @@ fn a_vapi_function_falls_back_to_its_assistants_server() {
             "parameters": [{"key": "line", "value": "{{ customer.number }}"}],
             "messages": [{"type": "request-start", "content": "Shelf {{shelf}}."}, {"type": "request-start", "content": "Or this."},
                          {"type": "request-response-delayed", "content": "Nearly.", "timingMilliseconds": 1500},
-                         {"type": "request-complete", "content": "Done."}],
+                         {"type": "request-response-delayed", "content": "Soon."}, {"type": "request-complete", "content": "Done."}],
         }]},
     }));
     assert_eq!(
@@ -27,7 +27,8 @@ fn a_vapi_function_falls_back_to_its_assistants_server() {
                 "line": {"const": "{{call.customer_number}}"}}}},
             "endpoint": {"url": "https://example.com/vapi"},
             "dialect": "vapi", "signing_secret": "${VAPI_SECRET}", "timeout": 300, "background": true,
-            "speech": [{"after": 0, "text": "Shelf {{args.shelf}}."}, {"after": 1.5, "text": "Nearly."}],
+            "speech": [{"after": 0, "text": "Shelf {{args.shelf}}."}, {"after": 1.5, "text": "Nearly."},
+                       {"after": 3, "text": "Soon."}],
         }]})
     );
     assert_says(
