@@ -127,6 +127,15 @@ impl<'a> Draft<'a> {
         self.method = method.unwrap_or_default().trim().to_ascii_uppercase();
     }
 
+    /// Takes the timeout from `key`, if that is set. `per_second` is how many of its unit make a second.
+    pub(crate) fn set_timeout(&mut self, object: &Value, key: &str, per_second: f64) {
+        match object.number(key) {
+            Some(timeout) => self.timeout_seconds = Some(timeout / per_second),
+            None if object.has_any(&[key]) => self.note(format!("`{key}` is not a number and was dropped")),
+            None => {}
+        }
+    }
+
     pub(crate) fn sends_body(&self) -> bool {
         !matches!(self.method.as_str(), "GET" | "DELETE")
     }

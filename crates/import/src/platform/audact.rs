@@ -58,7 +58,7 @@ pub(super) fn read<'a>(found: &Found<'a>) -> Result<Draft<'a>, String> {
 
     let execution = &tool["execution"];
     draft.note_others(execution, &["timeout_ms", "speak_during", "model_override"]);
-    draft.timeout_seconds = execution.number("timeout_ms").map(|milliseconds| milliseconds / 1000.0);
+    draft.set_timeout(execution, "timeout_ms", 1000.0);
     if let Some(text) = execution["speak_during"].text("text").filter(|_| execution["speak_during"].is_on("enabled")) {
         draft.add_speech(0.0, text);
     }

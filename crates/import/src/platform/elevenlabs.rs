@@ -46,7 +46,7 @@ pub(super) fn read<'a>(found: &Found<'a>) -> Result<Draft<'a>, String> {
     draft.note_others(tool, &neutral.map(|(key, _)| key.as_str()).chain(KEYS.iter().copied()).collect::<Vec<_>>());
     draft.note_others(api, API_KEYS);
     draft.set_method(api.text("method").or(Some("GET")));
-    draft.timeout_seconds = tool.number("response_timeout_secs");
+    draft.set_timeout(tool, "response_timeout_secs", 1.0);
     draft.background = tool["execution_mode"] == "async";
 
     body(&mut draft, api)?;

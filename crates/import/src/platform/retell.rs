@@ -74,7 +74,7 @@ pub(super) fn read<'a>(found: &Found<'a>, flow: &Flow<'_>) -> Result<Draft<'a>, 
     draft.format = tool.is_on("args_at_root").then_some(RequestFormat::Standard);
     let key = Hidden::missing("retell_api_key", "the signing key: the Retell API key that your endpoints verify with");
     draft.signing_secret = Some(key.shared());
-    draft.timeout_seconds = tool.number("timeout_ms").map(|milliseconds| milliseconds / 1000.0);
+    draft.set_timeout(tool, "timeout_ms", 1000.0);
     if tool.number("max_retry").is_some_and(|retries| retries > 0.0) {
         draft.note_unsafe_retry("Retell's `max_retry`");
     }

@@ -33,7 +33,8 @@ pub(super) fn read<'a>(found: &Found<'a>, is_surely_thunderphone: bool, scope: &
     let mut draft = Draft::new(spec.set("function").unwrap_or(spec), Dialect::Thunderphone, Placeholders::default())?;
     draft.on_call_start = tool["trigger"] == "call_start";
     draft.note_others(tool, &[TOOL_KEYS, ENDPOINT_KEYS, if draft.on_call_start { &["trigger"] } else { &[] }].concat());
-    draft.timeout_seconds = tool.number("timeout").or(spec.number("timeout"));
+    draft.set_timeout(spec, "timeout", 1.0);
+    draft.set_timeout(tool, "timeout", 1.0);
 
     let purpose = "the signing secret that your endpoints verify with";
     let tenants = found.around().find_map(|object| object.set("signing_secret")).map(as_text).unwrap_or_default();

@@ -98,7 +98,7 @@ fn function<'a>(found: &Found<'a>, placeholders: Placeholders<'a>, scope: &Scope
     draft.note_others(server, &[SERVER_KEYS, &["secret"]].concat());
     draft.headers = draft.pairs(server, "headers")?;
     connection(&mut draft, server);
-    draft.timeout_seconds = tool["server"].number("timeoutSeconds").or(draft.timeout_seconds);
+    draft.set_timeout(&tool["server"], "timeoutSeconds", 1.0);
 
     let is_secret_header = |name: &str| name.eq_ignore_ascii_case("x-vapi-secret");
     let in_header = server.pairs("headers").find(|(name, _)| is_secret_header(name)).map(|(_, value)| value);
@@ -176,7 +176,7 @@ fn headers(draft: &mut Draft<'_>, tool: &Value) -> Result<(), String> {
 
 /// What a function's `server` and an `apiRequest` have in common.
 fn connection(draft: &mut Draft<'_>, settings: &Value) {
-    draft.timeout_seconds = settings.number("timeoutSeconds");
+    draft.set_timeout(settings, "timeoutSeconds", 1.0);
     if let Some(id) = settings.text("credentialId") {
         draft.use_stored_credential("credentialId", id);
     }

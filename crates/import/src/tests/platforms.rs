@@ -243,3 +243,9 @@ fn wrapped_tools_are_found_and_the_rest_is_named() {
     assert_eq!(names(&imported), ["renew"]);
     assert_says(&imported, &["home_made, catalogue: it is not", "wrap_up: a hook", "`date` is not a JSON Schema type"]);
 }
+
+#[test]
+fn a_timeout_is_read_from_text_or_reported() {
+    assert_eq!(imported(&retell(json!({"timeout_ms": "1500"}))).file["tools"][0]["timeout"], 1.5);
+    assert_says(&imported(&retell(json!({"timeout_ms": "n/a"}))), &["`timeout_ms` is not a number"]);
+}
