@@ -1,7 +1,14 @@
-//! The sidecall server and command line.
+//! The sidecall server and command line. `docs/architecture.md` shows how the modules fit together.
 
+mod api;
+mod calls;
+pub mod cli;
 pub mod clock;
-
+mod directory;
+mod dispatch;
 pub mod egress;
-
+mod heavy;
+mod server;
+mod store;
+mod tenant;
 pub mod tool_file;

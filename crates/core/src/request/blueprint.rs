@@ -134,6 +134,11 @@ impl Blueprint {
         &self.variables
     }
 
+    /// Whether its envelope carries every variable of the call, not just those that its placeholders use.
+    pub fn sends_all_variables(&self) -> bool {
+        self.format == RequestFormat::Audact || matches!(self.dialect, Dialect::Vapi | Dialect::Retell)
+    }
+
     /// The same request to another origin.
     pub fn rebased(&self, base_url: &str) -> Result<Arc<Self>, String> {
         Ok(Arc::new(Self { origin: url_template::base(base_url)?, ..self.clone() }))

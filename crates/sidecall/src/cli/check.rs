@@ -11,13 +11,12 @@ use sidecall_core::tool::{Inherited, Note, Tool, ToolSet, printable};
 
 use crate::tool_file;
 
-const WRONG_FILE: u8 = 2;
 const HEADINGS: [&str; 7] = ["TOOL", "EFFECT", "DIALECT", "TIMEOUT", "RETRY", "METHOD", "URL"];
 const MAX_URL_CHARS: usize = 200;
 const MAX_NAMES_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The tool file, JSON or YAML
     file: PathBuf,
     /// Print the tools or the mistakes as JSON
@@ -25,7 +24,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let loaded = tool_file::load(&args.file, &Inherited::default());
     let mut out = io::BufWriter::new(io::stdout().lock());
     match (&loaded, args.json) {
@@ -35,7 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         (Err(error), true) => writeln!(out, "{:#}", error.to_json())?,
     }
     out.flush()?;
-    Ok(if loaded.is_ok() { ExitCode::SUCCESS } else { ExitCode::from(WRONG_FILE) })
+    Ok(if loaded.is_ok() { ExitCode::SUCCESS } else { ExitCode::from(super::WRONG_INPUT) })
 }
 
 fn to_json(path: &Path, set: &ToolSet) -> Value {

@@ -11,7 +11,7 @@ use sidecall_import::{Options, import, to_yaml};
 use crate::tool_file;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A Vapi, Retell, ElevenLabs, ThunderPhone or Audact export, or an OpenAPI document; JSON or YAML
     file: PathBuf,
     /// Print JSON instead of YAML
@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 /// An error is a wrong command or file.
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let name = printable(&args.file.to_string_lossy());
     let bytes = tool_file::read_bytes(&args.file).with_context(|| format!("cannot read {name}"))?;
     let source =

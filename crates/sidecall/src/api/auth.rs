@@ -1,0 +1,69 @@
+//! Who is asking. A handler names the extractor for the rights that it needs, and gets its tenant only through it.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use http::request::Parts;
+use http::{HeaderMap, StatusCode, header};
+
+use super::{ApiError, App};
+use crate::directory::{Caller, Grant, Scope};
+use crate::tenant::Tenant;
+
+pub(crate) fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, ApiError> {
+    let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let key = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
+    key.and_then(|key| app.directory.authenticate(key)).ok_or_else(|| {
+        ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", "send a valid key as `Authorization: Bearer KEY`")
+    })
+}
+
+fn with_scope(caller: Caller, needed: Scope) -> Result<Arc<Tenant>, ApiError> {
+    match caller.grant {
+        Grant::Operator | Grant::Key(Scope::Manage) => Ok(caller.tenant),
+        Grant::Key(scope) if scope == needed => Ok(caller.tenant),
+        _ => Err(ApiError::forbidden(format!("this needs a key with the scope `{}`", needed.as_str()))),
+    }
+}
+
+/// A key that may run calls, or a call's own token.
+pub(crate) struct InCall(pub(crate) Caller);
+
+impl InCall {
+    pub(crate) fn of(caller: Caller) -> Result<Self, ApiError> {
+        if !matches!(caller.grant, Grant::Call { .. }) {
+            with_scope(caller.clone(), Scope::Dispatch)?;
+        }
+        Ok(Self(caller))
+    }
+}
+
+impl FromRequestParts<Arc<App>> for InCall {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        Self::of(authenticate(app, &parts.headers)?)
+    }
+}
+
+/// A key that may run calls.
+pub(super) struct Pipeline(pub(super) Arc<Tenant>);
+
+impl FromRequestParts<Arc<App>> for Pipeline {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        with_scope(authenticate(app, &parts.headers)?, Scope::Dispatch).map(Self)
+    }
+}
+
+/// A key that may do anything to its tenant.
+pub(super) struct Manager(pub(super) Arc<Tenant>);
+
+impl FromRequestParts<Arc<App>> for Manager {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        with_scope(authenticate(app, &parts.headers)?, Scope::Manage).map(Self)
+    }
+}

@@ -1,0 +1,28 @@
+//! What a load balancer and a supervisor ask.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use http::StatusCode;
+use utoipa_axum::routes;
+
+use super::{ApiError, App, Routes};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(healthz)).routes(routes!(readyz))
+}
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/healthz", tag = "operations", security(()), responses((status = 200, description = "Alive", body = String)))]
+async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+/// Whether this node can run dispatches
+#[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = 200, description = "Ready", body = String)))]
+async fn readyz(State(app): State<Arc<App>>) -> Result<&'static str, ApiError> {
+    if !app.dispatcher.store().is_healthy() {
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", "the store is unavailable"));
+    }
+    Ok("ready\n")
+}

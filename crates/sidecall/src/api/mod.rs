@@ -1,0 +1,46 @@
+//! The HTTP API. Handlers translate; the rules are in `dispatch` and `directory`.
+
+mod auth;
+mod body;
+mod calls;
+mod dispatch;
+mod error;
+mod health;
+mod records;
+mod views;
+
+use std::sync::Arc;
+
+use axum::Router;
+use http::StatusCode;
+use utoipa_axum::router::OpenApiRouter;
+
+pub(crate) use self::calls::StartCall;
+pub(crate) use self::error::ApiError;
+use crate::directory::Directory;
+use crate::dispatch::Dispatcher;
+
+/// What every handler can reach.
+pub(crate) struct App {
+    pub(crate) dispatcher: Arc<Dispatcher>,
+    pub(crate) directory: Arc<Directory>,
+}
+
+type Routes = OpenApiRouter<Arc<App>>;
+
+fn routes() -> Routes {
+    Routes::new().merge(dispatch::routes()).merge(calls::routes()).merge(records::routes()).merge(health::routes())
+}
+
+pub(crate) fn router(app: Arc<App>) -> Router {
+    let no_route =
+        async || ApiError::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; see /openapi.json");
+    let wrong_method = async || {
+        ApiError::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "method_not_allowed",
+            "this route takes the methods in the Allow header",
+        )
+    };
+    Router::from(routes()).fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(app)
+}

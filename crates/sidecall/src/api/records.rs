@@ -1,0 +1,103 @@
+//! `/v1/dispatches`: the record of every dispatch.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use sidecall_core::id::Id;
+use sidecall_core::outcome::Outcome;
+use sidecall_core::record::DispatchResult;
+use sidecall_core::time::Millis;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::auth::Manager;
+use super::body::{Path, Query, page_size};
+use super::views::RecordView;
+use super::{ApiError, App, Routes};
+use crate::dispatch::Refusal;
+use crate::store::RecordFilter;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_dispatches)).routes(routes!(get_dispatch)).routes(routes!(resend))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct RecordQuery {
+    call_id: Option<String>,
+    /// The tool's name.
+    name: Option<String>,
+    #[param(inline)]
+    outcome: Option<Outcome>,
+    /// Only those that started at or after this time: RFC 3339, or seconds since 1970.
+    since: Option<String>,
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// The last answer's `next_cursor`.
+    #[param(value_type = Option<String>)]
+    cursor: Option<Id>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RecordList {
+    dispatches: Vec<RecordView>,
+    #[schema(value_type = Option<String>)]
+    next_cursor: Option<Id>,
+}
+
+/// List dispatches, newest first
+#[utoipa::path(get, path = "/v1/dispatches", tag = "records", params(RecordQuery), responses((status = 200, description = "A page", body = RecordList)))]
+async fn list_dispatches(
+    State(app): State<Arc<App>>,
+    Manager(tenant): Manager,
+    Query(query): Query<RecordQuery>,
+) -> Result<Json<RecordList>, ApiError> {
+    let RecordQuery { call_id, name, outcome, since, limit, cursor } = query;
+    let since = since.as_deref().map(parse_time).transpose()?;
+    let filter = RecordFilter { call_id, name, outcome, since, cursor, limit: page_size(limit)? };
+    let page = app.dispatcher.store().of(tenant.key).list_records(filter).await?;
+    Ok(Json(RecordList {
+        dispatches: page.items.into_iter().map(RecordView::brief).collect(),
+        next_cursor: page.next_cursor,
+    }))
+}
+
+fn parse_time(text: &str) -> Result<Millis, ApiError> {
+    if let Some(seconds) = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite()) {
+        return Ok(Millis((seconds * 1000.0) as i64));
+    }
+    let moment = text.parse::<jiff::Timestamp>().map_err(|_| {
+        ApiError::invalid("since: give seconds since 1970, or a time like 2027-01-31T09:00:00Z (a `+` is written %2B)")
+    })?;
+    Ok(Millis(moment.as_millisecond()))
+}
+
+fn dispatch_id(text: &str) -> Result<Id, Refusal> {
+    text.parse().map_err(|_| Refusal::NoSuchDispatch)
+}
+
+/// Read a dispatch, with each request and response
+#[utoipa::path(get, path = "/v1/dispatches/{dispatch_id}", tag = "records", params(("dispatch_id" = String, Path)), responses((status = 200, description = "The record", body = RecordView)))]
+async fn get_dispatch(
+    State(app): State<Arc<App>>,
+    Manager(tenant): Manager,
+    Path(id): Path,
+) -> Result<Json<RecordView>, ApiError> {
+    let found = app.dispatcher.store().of(tenant.key).record(dispatch_id(&id)?).await?;
+    Ok(Json(RecordView::whole(found.ok_or(Refusal::NoSuchDispatch)?.1)))
+}
+
+/// Send a dispatch again
+///
+/// It runs with the context that it had, outside the live call: no repeat rule applies and no variable changes.
+#[utoipa::path(post, path = "/v1/dispatches/{dispatch_id}/resend", tag = "records", params(("dispatch_id" = String, Path)), responses((status = 200, description = "The new result", body = DispatchResult)))]
+async fn resend(
+    State(app): State<Arc<App>>,
+    Manager(tenant): Manager,
+    Path(id): Path,
+) -> Result<Json<DispatchResult>, ApiError> {
+    Ok(Json(app.dispatcher.resend(tenant, dispatch_id(&id)?).await?))
+}

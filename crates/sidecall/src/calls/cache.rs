@@ -1,0 +1,142 @@
+//! The calls in memory, bounded by their size. The store holds each of them too, so any that is not in use may go.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicUsize};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use sidecall_core::call::Call;
+use sidecall_core::fingerprint::Fingerprint;
+
+use super::wake::Wake;
+use crate::store::Known;
+
+const BUDGET_BYTES: usize = 96 * 1024 * 1024;
+const CALL_BYTES: usize = 1024;
+const WRITE_BYTES: usize = 512;
+
+/// Each new entry looks at this many old ones at most, so that no dispatch pays for a long sweep.
+const EVICTION_STEPS: usize = 16;
+
+pub(super) struct Held {
+    pub(super) known: Known,
+    pub(super) call: Call,
+}
+
+#[derive(Default)]
+pub(super) struct Slot {
+    /// None until it is loaded, and whenever it may differ from the store.
+    pub(super) state: tokio::sync::Mutex<Option<Box<Held>>>,
+    pub(super) changed: Wake,
+    pub(super) interrupted: Wake,
+    pub(super) upkeep_at: AtomicI64,
+    weight: AtomicUsize,
+}
+
+impl Slot {
+    pub(super) fn wake(&self, interrupts: bool) {
+        self.changed.raise();
+        if interrupts {
+            self.interrupted.raise();
+        }
+    }
+
+    pub(super) fn weigh(&self, call: &Call) {
+        self.weight.store(call.head().weight() + call.writes().len() * WRITE_BYTES, Relaxed);
+    }
+}
+
+struct Entry {
+    slot: Arc<Slot>,
+    counted: usize,
+    used_again: bool,
+}
+
+#[derive(Default)]
+struct Entries {
+    by_call: HashMap<Fingerprint, Entry>,
+    oldest_first: VecDeque<Fingerprint>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Cache(Mutex<Entries>);
+
+impl Cache {
+    pub(super) fn slot(&self, call: Fingerprint) -> Arc<Slot> {
+        let mut entries = self.0.lock();
+        if let Some(entry) = entries.by_call.get_mut(&call) {
+            entry.used_again = true;
+            return entry.slot.clone();
+        }
+        let slot = Arc::new(Slot::default());
+        entries.by_call.insert(call, Entry { slot: slot.clone(), counted: CALL_BYTES, used_again: false });
+        entries.oldest_first.push_back(call);
+        entries.bytes += CALL_BYTES;
+        entries.evict(EVICTION_STEPS);
+        slot
+    }
+
+    /// Counts what a slot has come to hold.
+    pub(super) fn release(&self, call: Fingerprint, slot: &Slot) {
+        let weight = CALL_BYTES + slot.weight.load(Relaxed);
+        let mut entries = self.0.lock();
+        if let Some(entry) = entries.by_call.get_mut(&call) {
+            let counted = std::mem::replace(&mut entry.counted, weight);
+            entries.bytes = entries.bytes + weight - counted;
+            entries.evict(2 * weight.saturating_sub(counted).div_ceil(CALL_BYTES));
+        }
+    }
+
+    /// That call's slot, or every slot, if someone holds it.
+    pub(super) fn in_use(&self, call: Option<Fingerprint>) -> Vec<Arc<Slot>> {
+        let entries = self.0.lock();
+        let held = |entry: &Entry| entry.is_in_use().then(|| entry.slot.clone());
+        match call {
+            Some(call) => entries.by_call.get(&call).and_then(held).into_iter().collect(),
+            None => entries.by_call.values().filter_map(held).collect(),
+        }
+    }
+}
+
+impl Entry {
+    fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.slot) > 1
+    }
+}
+
+impl Entries {
+    /// First in, first out, with a second chance for calls that were used again.
+    fn evict(&mut self, steps: usize) {
+        for _ in 0..steps {
+            let Some(call) = self.oldest_first.pop_front_if(|_| self.bytes > BUDGET_BYTES) else { return };
+            let entry = self.by_call.get_mut(&call).expect("the queue and the map hold the same calls");
+            if std::mem::take(&mut entry.used_again) || entry.is_in_use() {
+                self.oldest_first.push_back(call);
+            } else {
+                self.bytes -= entry.counted;
+                self.by_call.remove(&call);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_stays_within_its_budget_and_keeps_what_is_in_use() {
+        let cache = Cache::default();
+        let in_use = cache.slot(Fingerprint(0));
+        for number in 1..2000 {
+            let slot = cache.slot(Fingerprint(number));
+            slot.weight.store(256 * 1024, Relaxed);
+            cache.release(Fingerprint(number), &slot);
+        }
+        assert!(cache.0.lock().bytes <= BUDGET_BYTES);
+        assert!(Arc::ptr_eq(&in_use, &cache.slot(Fingerprint(0))));
+    }
+}

@@ -1,0 +1,254 @@
+//! Calls as this node holds them: cached, changed under a lock, and stored before anyone acts on the change.
+
+mod cache;
+mod wake;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fastbloom::AtomicBloomFilter;
+use sidecall_core::call::Call;
+use sidecall_core::fingerprint::Fingerprint;
+use sidecall_core::id::Id;
+use sidecall_core::time::Millis;
+
+use self::cache::{Cache, Held, Slot};
+pub(crate) use self::wake::Wake;
+use crate::store::{CallChange, Known, RecordRow, Statement, Store, StoreError, TenantKey, TenantStore};
+
+/// 8 MiB, which is wrong about one id in a thousand at four million calls. Being wrong costs one look-up.
+const FILTER_BITS: usize = 1 << 26;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CallError {
+    #[error("there is no such call")]
+    Missing,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Which call an update is for. An id can be used again after its call is erased, so a key is more exact.
+#[derive(Clone, Copy)]
+pub(crate) enum Which<'a> {
+    Existing,
+    Exactly(Id),
+    /// Like `Exactly`, but the cached state is tried first: the store's version check tells if it was stale.
+    Cached(Id),
+    OrStart(&'a (dyn Fn(Millis) -> Call + Sync)),
+}
+
+/// A call under its lock. What is changed here is stored as one commit.
+pub(crate) struct Edit<'a> {
+    pub(crate) call: &'a mut Call,
+    pub(crate) key: Id,
+    pub(crate) now: Millis,
+    /// The call did not exist before.
+    pub(crate) started: bool,
+    pub(crate) record: Option<RecordRow>,
+    pub(crate) statements: Vec<Statement>,
+    pub(crate) durability: Durability,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Durability {
+    /// If anything changed, it is on disk when the update returns.
+    Changes,
+    /// Losing this in a crash cannot repeat an action, so nobody need wait for the disk.
+    MayLag,
+    /// As `Changes`, and checked against the stored version even if the call's state did not change.
+    Fenced,
+}
+
+pub(crate) struct Calls {
+    store: Arc<Store>,
+    cache: Cache,
+    /// With no other process at the store: every call that it may hold, so that a new call needs no look-up.
+    stored: Option<AtomicBloomFilter>,
+    /// With no other process at the store: dispatches with lower ids died with an earlier one.
+    first_alive: Id,
+}
+
+impl Calls {
+    pub(crate) async fn open(store: Arc<Store>) -> Result<Self, StoreError> {
+        let (mut stored, mut first_alive) = (None, Id::default());
+        if !store.is_shared() {
+            let filter = AtomicBloomFilter::with_num_bits(FILTER_BITS).hashes(4);
+            store
+                .each_call_id(|tenant, call_id| _ = filter.insert_hash(filter_hash(fingerprint(tenant, call_id))))
+                .await?;
+            (stored, first_alive) = (Some(filter), store.new_id(store.now()));
+        }
+        Ok(Self { store, cache: Cache::default(), stored, first_alive })
+    }
+
+    pub(crate) fn get<'a>(&'a self, tenant: TenantKey, call_id: &'a str) -> CallHandle<'a> {
+        let fingerprint = fingerprint(tenant, call_id);
+        CallHandle { calls: self, tenant, call_id, fingerprint, slot: self.cache.slot(fingerprint) }
+    }
+
+    /// Wakes those who wait on a call that another node changed; on every call, if it is not known which.
+    pub(crate) fn wake(&self, call: Option<Fingerprint>, interrupts: bool) {
+        self.cache.in_use(call).iter().for_each(|slot| slot.wake(interrupts));
+    }
+}
+
+fn fingerprint(tenant: TenantKey, call_id: &str) -> Fingerprint {
+    Fingerprint::of([&tenant.0.to_be_bytes(), call_id.as_bytes()])
+}
+
+fn filter_hash(fingerprint: Fingerprint) -> u64 {
+    (fingerprint.0 >> 64) as u64
+}
+
+/// One call id of one tenant. While a handle lives, its call stays in the cache.
+pub(crate) struct CallHandle<'a> {
+    calls: &'a Calls,
+    tenant: TenantKey,
+    call_id: &'a str,
+    fingerprint: Fingerprint,
+    slot: Arc<Slot>,
+}
+
+impl CallHandle<'_> {
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
+    }
+
+    /// Raised whenever the call changes.
+    pub(crate) fn changed(&self) -> &Wake {
+        &self.slot.changed
+    }
+
+    /// Raised when the call is cancelled, ended or erased.
+    pub(crate) fn interrupted(&self) -> &Wake {
+        &self.slot.interrupted
+    }
+
+    /// True at most once in each `step`, for upkeep that need not follow every dispatch.
+    pub(crate) fn upkeep_is_due(&self, now: Millis, step: std::time::Duration) -> bool {
+        let due = self.slot.upkeep_at.load(Relaxed) <= now.0;
+        if due {
+            self.slot.upkeep_at.store((now + step).0, Relaxed);
+        }
+        due
+    }
+
+    /// Lets `change` edit the call, and stores the edit. `change` runs again if another node got there first.
+    ///
+    /// The state is out of the cache until the edit is stored, so an error or a dropped future leaves nothing there
+    /// that the store might not hold.
+    pub(crate) async fn update<R>(
+        &self,
+        which: Which<'_>,
+        mut change: impl FnMut(&mut Edit) -> R,
+    ) -> Result<R, CallError> {
+        let store = &*self.calls.store;
+        let mut cached = self.slot.state.lock().await;
+        loop {
+            let mut held = cached.take();
+            let trusted = held.is_some() && (!store.is_shared() || matches!(which, Which::Cached(_)));
+            if !trusted && self.may_be_stored() {
+                held = Box::pin(self.load(held)).await?;
+            }
+            let now = store.now();
+            let mut held = match (held, which) {
+                (Some(other), Which::Exactly(key) | Which::Cached(key)) if other.known.key != key => {
+                    *cached = Some(other);
+                    return Err(CallError::Missing);
+                }
+                (Some(held), _) => held,
+                (None, Which::OrStart(start)) => self.start(start(now), now),
+                (None, _) => return Err(CallError::Missing),
+            };
+
+            let (key, started) = (held.known.key, held.known.version == 0);
+            let (record, statements, durability) = (None, Vec::new(), Durability::Changes);
+            let mut edit = Edit { call: &mut held.call, key, now, started, record, statements, durability };
+            let value = change(&mut edit);
+            let Edit { record, statements, durability, .. } = edit;
+            if self.save(&mut held, record, statements, durability).await? {
+                self.slot.weigh(&held.call);
+                *cached = Some(held);
+                return Ok(value);
+            }
+        }
+    }
+
+    /// Removes the call and its records from the store.
+    pub(crate) async fn erase(&self) -> Result<(), CallError> {
+        let key = self.update(Which::Existing, |edit| edit.key).await?;
+        let mut cached = self.slot.state.lock().await;
+        *cached = None;
+        self.calls.store.commit(self.store().erase_call(key, self.fingerprint)).await?;
+        self.slot.wake(true);
+        Ok(())
+    }
+
+    fn store(&self) -> TenantStore<'_> {
+        self.calls.store.of(self.tenant)
+    }
+
+    fn may_be_stored(&self) -> bool {
+        self.calls.stored.as_ref().is_none_or(|filter| filter.contains_hash(filter_hash(self.fingerprint)))
+    }
+
+    fn start(&self, call: Call, now: Millis) -> Box<Held> {
+        if let Some(filter) = &self.calls.stored {
+            filter.insert_hash(filter_hash(self.fingerprint));
+        }
+        Box::new(Held { known: Known { key: self.calls.store.new_id(now), version: 0 }, call })
+    }
+
+    async fn load(&self, held: Option<Box<Held>>) -> Result<Option<Box<Held>>, StoreError> {
+        if !self.calls.store.is_shared() {
+            // The call's last changes may still be in the queue.
+            self.calls.store.flush().await?;
+        }
+        let known = held.as_ref().map(|held| held.known).unwrap_or_default();
+        let Some(stored) = self.store().load_call(self.call_id, known).await? else { return Ok(None) };
+        let Some(head) = stored.head else { return Ok(held) };
+        let mut call = match held {
+            Some(held) if known.key == stored.known.key => held.call,
+            _ => Call::stored(head.clone()),
+        };
+        call.catch_up(head, stored.writes);
+        call.forget_setters_before(self.calls.first_alive);
+        Ok(Some(Box::new(Held { known: stored.known, call })))
+    }
+
+    /// False if the stored call is no longer the one that was edited.
+    async fn save(
+        &self,
+        held: &mut Held,
+        record: Option<RecordRow>,
+        statements: Vec<Statement>,
+        durability: Durability,
+    ) -> Result<bool, StoreError> {
+        let (store, changes) = (&*self.calls.store, held.call.take_changes());
+        if changes.is_empty() && record.is_none() && statements.is_empty() {
+            return Ok(true);
+        }
+        // Alone at the store, the lock is the version check, and the call's row is written only if the head changed.
+        let checked = changes.head || store.is_shared() && (!changes.is_empty() || durability == Durability::Fenced);
+        let lags = durability == Durability::MayLag && changes.writes.is_empty() && !(checked && store.is_shared());
+        let (call_id, fingerprint, call, known) = (self.call_id, self.fingerprint, &held.call, held.known);
+        let change = CallChange { call_id, fingerprint, call, changes: &changes, known, checked, record, statements };
+        let commit = self.store().change_call(change);
+        if lags {
+            store.commit_behind(commit).await;
+        } else if !store.commit(commit).await? {
+            return Ok(false);
+        }
+        held.known.version += i64::from(checked);
+        if !changes.is_empty() {
+            self.slot.wake(changes.interrupts);
+        }
+        Ok(true)
+    }
+}
+
+impl Drop for CallHandle<'_> {
+    fn drop(&mut self) {
+        self.calls.cache.release(self.fingerprint, &self.slot);
+    }
+}

@@ -1,0 +1,68 @@
+//! The command line. Each subcommand has a file of its own.
+
+mod check;
+mod import;
+mod network;
+mod serve;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use console::style;
+
+use crate::tool_file::LoadError;
+
+/// The exit status for a wrong command or file.
+const WRONG_INPUT: u8 = 2;
+
+/// Runs a voice agent's tool calls as signed, guarded HTTP requests.
+#[derive(Parser)]
+#[command(name = "sidecall", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List a tool file's tools, or its mistakes
+    Check(check::Args),
+    /// Run the server
+    Serve(serve::Args),
+    /// Make a tool file from a Vapi, Retell, ElevenLabs, ThunderPhone, Audact or OpenAPI file
+    Import(import::Args),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Check(args) => check::run(args),
+        Command::Serve(args) => block_on(serve::run(args)),
+        Command::Import(args) => import::run(args),
+        Command::Completions { shell } => completions(shell),
+    };
+    outcome.unwrap_or_else(|error| {
+        if let Some(mistakes) = error.downcast_ref::<LoadError>() {
+            mistakes.print().ok();
+        } else if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            // Whoever was reading has seen enough, as `head` does.
+            return ExitCode::SUCCESS;
+        } else {
+            eprintln!("{}: {error:#}", style("error").for_stderr().red().bold());
+        }
+        ExitCode::from(WRONG_INPUT)
+    })
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(command)
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sidecall", &mut script);
+    io::Write::write_all(&mut io::stdout(), &script)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,83 @@
+//! `sidecall serve`.
+
+use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use tracing::Level;
+
+use super::network;
+use crate::server::{DEFAULT_MAX_WAITING, Server, Settings, Storage};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The default tenant's tool file; it is reloaded when it changes
+    #[arg(long, env = "SIDECALL_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The address to listen on
+    #[arg(long, env = "SIDECALL_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8640")]
+    listen: SocketAddr,
+    /// The folder of the embedded store and the keys
+    #[arg(long, env = "SIDECALL_DATA_DIR", value_name = "FOLDER", default_value = ".sidecall")]
+    data_dir: PathBuf,
+    /// Use this PostgreSQL database, which other nodes may share, instead of the embedded store
+    #[arg(long, env = "SIDECALL_DATABASE", value_name = "URL", hide_env_values = true)]
+    database: Option<String>,
+    #[command(flatten)]
+    network: network::Args,
+    /// The most dispatches that may wait on this node at once
+    #[arg(long, env = "SIDECALL_MAX_WAITING", value_name = "COUNT", default_value_t = DEFAULT_MAX_WAITING)]
+    max_waiting: usize,
+    /// The least severe events to log: error, warn, info or debug
+    #[arg(long, env = "SIDECALL_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let logs = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(args.log_level).with_target(false);
+    if io::stderr().is_terminal() {
+        logs.init()
+    } else {
+        logs.json().flatten_event(true).init()
+    }
+
+    let server = Server::start(Settings {
+        listen: args.listen,
+        storage: args.database.map_or(Storage::Folder(args.data_dir), Storage::Postgres),
+        config: args.config,
+        api_key: std::env::var("SIDECALL_API_KEY").ok(),
+        allow: args.network.allow()?,
+        egress: args.network.egress()?,
+        max_waiting: args.max_waiting,
+    })
+    .await?;
+    let stop = stop_signal()?;
+    tracing::info!(address = %server.address, "listening");
+    server.run(stop).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Resolves at SIGTERM or Ctrl-C. A second one ends the process at once.
+pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Caught, so that a write past the file size limit fails like one to a full disk.
+    let _ = signal(SignalKind::from_raw(SIGXFSZ))?;
+    let mut either = async move || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    Ok(async move {
+        either().await;
+        tracing::info!("stopping once the running dispatches have finished; signal again to stop now");
+        tokio::spawn(async move {
+            either().await;
+            std::process::exit(130);
+        });
+    })
+}
+
+const SIGXFSZ: i32 = 25;

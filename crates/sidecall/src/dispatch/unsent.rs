@@ -1,0 +1,109 @@
+//! The ways in which a dispatch ends without a request: refused, held, answered from an earlier one, or given up.
+
+use sidecall_core::call::{Admission, Echo, Fate};
+use sidecall_core::id::Id;
+use sidecall_core::outcome::{ErrorCode, Failure};
+use sidecall_core::record::{DispatchResult, Record};
+
+use super::Refusal;
+use super::admission::Decision;
+use super::job::{Job, Waiter};
+use super::settling::Missed;
+use crate::calls::Durability;
+use crate::store::StoreError;
+
+impl Job<'_> {
+    pub(super) async fn answer_unsent(
+        &self,
+        key: Id,
+        decision: Decision<'_>,
+        record: &mut Record,
+        waiter: &mut Waiter,
+    ) {
+        match decision {
+            Admission::Echo(echo) => self.answer_with_echo(key, echo, record, waiter).await,
+            Admission::Held(earlier) => {
+                let notice = self.earlier_record(earlier).await.map(|earlier| earlier.hold_notice());
+                let told = notice.is_ok();
+                record.result.fail(notice.unwrap_or_else(|unavailable| unavailable), false);
+                if !(self.settle(key, Fate::NotSent, Durability::Changes, record, waiter).await && told) {
+                    self.note_missed(key, Missed::cancelled(earlier)).await;
+                }
+            }
+            Admission::Refused(failure) => {
+                record.result.fail(failure, false);
+                self.settle(key, Fate::NotSent, Durability::MayLag, record, waiter).await;
+            }
+            _ => _ = waiter.answer(Err(Refusal::CallEnded)),
+        }
+    }
+
+    async fn answer_with_echo(&self, key: Id, echo: Echo, record: &mut Record, waiter: &mut Waiter) {
+        let (result, told) = match self.earlier_record(echo.record()).await {
+            Ok(earlier) if earlier.stripped => {
+                waiter.answer(Err(Refusal::CallEnded));
+                return;
+            }
+            Ok(earlier) => (earlier.echo(echo, record.result.tool_call_id.take()), true),
+            Err(unavailable) => {
+                record.result.fail(unavailable, false);
+                (record.result.clone(), false)
+            }
+        };
+        if !(waiter.answer(Ok(DispatchResult { duration_ms: self.elapsed_ms(), ..result })) && told) {
+            self.note_missed(key, Missed::cancelled(echo.record())).await;
+        }
+    }
+
+    async fn earlier_record(&self, id: Id) -> Result<Record, Failure> {
+        match self.with_patience(async { Ok(self.store().record(id).await?) }).await {
+            Ok(Some((_, record))) => Ok(record),
+            Ok(None) => Err(unavailable(&format!("the record of dispatch {id} is not in the store"))),
+            Err(error) => Err(unavailable(&error)),
+        }
+    }
+
+    /// Ends a wait. A repeat that was waiting for a write is as unknown as that write.
+    pub(super) async fn stop_waiting(
+        &self,
+        key: Id,
+        awaited: Option<Id>,
+        why: Failure,
+        record: &mut Record,
+        waiter: &mut Waiter,
+    ) {
+        let missed = Missed { write: awaited, cancelled: why.code == ErrorCode::Cancelled, pending: None };
+        record.result.fail(why, awaited.is_some());
+        if let Some(dispatch_id) = awaited {
+            let result = DispatchResult { dispatch_id, replayed: true, ..record.result.clone() };
+            self.answer_early(key, missed, result, waiter).await;
+        } else {
+            self.try_to_note_missed(key, &missed).await;
+            self.settle(key, Fate::NotSent, Durability::Changes, record, waiter).await;
+        }
+    }
+
+    /// The store failed, perhaps after it took the claim. Nothing is sent, and the claim is withdrawn when it is back.
+    pub(super) async fn give_up_on_store(
+        &self,
+        key: Option<Id>,
+        awaited: Option<Id>,
+        error: &StoreError,
+        record: &mut Record,
+        waiter: &mut Waiter,
+    ) {
+        record.result.fail(unavailable(error), false);
+        waiter.answer(Ok(DispatchResult { duration_ms: self.elapsed_ms(), ..record.result.clone() }));
+        match (key, awaited) {
+            (Some(key), Some(_)) => {
+                self.note_missed(key, Missed { write: awaited, cancelled: false, pending: None }).await
+            }
+            (Some(key), None) => _ = self.settle(key, Fate::NotSent, Durability::Fenced, record, waiter).await,
+            (None, _) => {}
+        }
+    }
+}
+
+pub(super) fn unavailable(cause: &impl ToString) -> Failure {
+    Failure::new(ErrorCode::Unavailable, cause.to_string())
+}

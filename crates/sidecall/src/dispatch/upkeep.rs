@@ -1,0 +1,115 @@
+//! A server's background work. Every node does all of it: each step is safe to run twice, so none needs a leader.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::{Instant, sleep};
+
+use super::{Dispatcher, warmth};
+use crate::calls::{CallError, Which};
+use crate::store::{Signal, StoreError, TenantKey};
+use crate::tenant::Tenant;
+
+const SWEEP_EVERY: Duration = Duration::from_secs(2);
+const PURGE_EVERY: Duration = Duration::from_secs(10 * 60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// The tenants that a server has now.
+pub(crate) trait Tenants: Send + Sync {
+    fn get(&self, key: TenantKey) -> Option<Arc<Tenant>>;
+    fn all(&self) -> Vec<Arc<Tenant>>;
+}
+
+impl Dispatcher {
+    /// Never returns.
+    pub(crate) async fn keep_up(&self, tenants: &dyn Tenants) {
+        let sweeping = async {
+            loop {
+                sleep(SWEEP_EVERY).await;
+                report("sweeping", self.sweep().await);
+            }
+        };
+        let purging = async {
+            loop {
+                report("purging old records", self.purge(tenants).await);
+                sleep(PURGE_EVERY).await;
+            }
+        };
+        tokio::join!(self.follow_signals(tenants), sweeping, purging);
+    }
+
+    async fn follow_signals(&self, tenants: &dyn Tenants) {
+        let mut signals = self.store.signals();
+        loop {
+            match signals.recv().await {
+                Ok(Signal::Call { tenant, call, interrupts, over }) => {
+                    self.calls.wake(Some(call), interrupts);
+                    if let Some(tenant) = tenants.get(tenant).filter(|_| over) {
+                        warmth::release(&tenant, call);
+                    }
+                }
+                Ok(Signal::Missed) | Err(RecvError::Lagged(_)) => self.calls.wake(None, true),
+                Err(RecvError::Closed) => return,
+            }
+        }
+    }
+
+    async fn sweep(&self) -> Result<(), StoreError> {
+        if !self.store.is_healthy() {
+            return Ok(());
+        }
+        self.settle_lost(self.store.now()).await?;
+        self.forget_ended_calls().await?;
+        if self.erased.swap(false, Relaxed) {
+            self.store.clear_log().await.inspect_err(|_| self.erased.store(true, Relaxed))?;
+        }
+        Ok(())
+    }
+
+    /// Under `record: metadata`: the calls that went idle, and the last records of those that were ended.
+    async fn forget_ended_calls(&self) -> Result<(), StoreError> {
+        let forget = async |(tenant, key, call_id): (TenantKey, _, String)| {
+            let handle = self.calls.get(tenant, &call_id);
+            let end = handle.update(Which::Exactly(key), |edit| {
+                let over = edit.call.has_ended(edit.now);
+                if over {
+                    edit.call.end(true, edit.now);
+                }
+                over
+            });
+            match end.await {
+                Ok(true) => self.strip_records(tenant, &call_id).await?,
+                Ok(false) | Err(CallError::Missing) => return Ok(false),
+                Err(CallError::Store(error)) => return Err(error),
+            }
+            self.store.commit(self.store.of(tenant).mark_forgotten(key)).await
+        };
+        loop {
+            let due = self.store.calls_to_forget(64).await?;
+            if !futures_util::future::try_join_all(due.into_iter().map(forget)).await?.contains(&true) {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn purge(&self, tenants: &dyn Tenants) -> Result<(), StoreError> {
+        for tenant in tenants.all() {
+            let before = self.store.now() - DAY * tenant.tools.retention_days;
+            let mut started = Instant::now();
+            while self.store.of(tenant.key).purge_before(before).await? {
+                // Leaves the store to dispatches for at least half of the time.
+                sleep(started.elapsed()).await;
+                started = Instant::now();
+            }
+        }
+        Ok(())
+    }
+}
+
+fn report(work: &str, outcome: Result<(), StoreError>) {
+    if let Err(error) = outcome {
+        tracing::warn!(%error, "{work} failed, and will be tried again");
+    }
+}

@@ -1,0 +1,105 @@
+//! A running node: the store, the pipeline and the API put together, and taken apart in the right order.
+
+mod accept;
+mod reload;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use serde_json::json;
+use sidecall_core::address::Allow;
+use sidecall_core::tool::{self, Inherited};
+use tokio::net::TcpListener;
+
+pub(crate) use self::accept::{listen, serve};
+use self::reload::ConfigFile;
+use crate::api::{self, App};
+use crate::directory::Directory;
+use crate::dispatch::Dispatcher;
+use crate::egress::Egress;
+use crate::store::{Store, TenantKey};
+use crate::tenant::{Limits, Tenant};
+
+pub(crate) const DEFAULT_MAX_WAITING: usize = 20_000;
+
+/// Open files that are not connections: the store's, and a margin.
+const OTHER_FILES: u64 = 256;
+
+pub(crate) enum Storage {
+    Folder(PathBuf),
+    Postgres(String),
+    /// Gone when the server stops.
+    Memory,
+}
+
+pub(crate) struct Settings {
+    pub(crate) listen: SocketAddr,
+    pub(crate) storage: Storage,
+    /// The default tenant's tool file.
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) api_key: Option<String>,
+    /// What the default tenant may reach besides public addresses.
+    pub(crate) allow: Allow,
+    pub(crate) egress: Egress,
+    pub(crate) max_waiting: usize,
+}
+
+pub(crate) struct Server {
+    pub(crate) app: Arc<App>,
+    pub(crate) address: SocketAddr,
+    listener: TcpListener,
+    config: Option<ConfigFile>,
+    max_connections: usize,
+}
+
+impl Server {
+    /// Everything that can fail at start. Connections are queued from here on, and answered by [`Server::run`].
+    pub(crate) async fn start(settings: Settings) -> anyhow::Result<Self> {
+        let (config, tools) = match settings.config {
+            Some(path) => ConfigFile::open(path).map(|(config, tools)| (Some(config), tools))?,
+            None => (None, tool::compile(&json!([]), &|_| None, &Inherited::default()).ok().context("no tools")?),
+        };
+        let listener = listen(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
+        let store = match &settings.storage {
+            Storage::Folder(folder) => Store::embedded(folder).await,
+            Storage::Postgres(url) => Store::postgres(url, (*settings.egress.tls_config()).clone()).await,
+            Storage::Memory => Store::in_memory().await,
+        };
+        let (max_waiting, max_connections) = fit_open_files(settings.max_waiting);
+        let dispatcher = Dispatcher::start(store.context("cannot open the store")?, max_waiting).await?;
+        let default = Tenant::new(TenantKey::DEFAULT, tools, settings.egress.client(settings.allow), Limits::default());
+        let directory = Arc::new(Directory::new(settings.api_key.context("set SIDECALL_API_KEY")?, default));
+        let address = listener.local_addr()?;
+        Ok(Self { app: Arc::new(App { dispatcher, directory }), address, listener, config, max_connections })
+    }
+
+    /// Serves until `stop`, and then until every running dispatch has finished and is stored.
+    pub(crate) async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let Self { app, listener, config, max_connections, .. } = self;
+        let mut background = tokio::task::JoinSet::new();
+        let (dispatcher, directory) = (app.dispatcher.clone(), app.directory.clone());
+        background.spawn(async move { dispatcher.keep_up(&*directory).await });
+        if let Some(config) = config {
+            background.spawn(config.watch(app.directory.clone()));
+        }
+
+        serve(listener, api::router(app.clone()), max_connections, stop).await;
+        app.dispatcher.drain().await.context("some records were not stored")?;
+        background.shutdown().await;
+        Ok(())
+    }
+}
+
+/// A waiting dispatch holds two sockets. Gives how many dispatches, and how many clients, this process can afford.
+fn fit_open_files(wanted: usize) -> (usize, usize) {
+    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024);
+    let connections = usize::try_from(files.saturating_sub(OTHER_FILES) / 2).unwrap_or(usize::MAX).max(16);
+    // Some clients must be left to cancel, and to be told that the node is full.
+    let affordable = connections - connections / 10;
+    if affordable < wanted {
+        tracing::info!(open_files = files, max_waiting = affordable, "the open-file limit caps waiting dispatches");
+    }
+    (wanted.min(affordable), connections.min(wanted.saturating_mul(4).max(1024)))
+}

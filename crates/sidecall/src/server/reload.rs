@@ -1,0 +1,57 @@
+//! Follows the `--config` file. It is polled: that also sees a symlink being swapped, and works on network mounts.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use sidecall_core::tool::{Inherited, ToolSet};
+
+use crate::directory::Directory;
+use crate::tool_file::{self, LoadError};
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+type Stamp = Option<(PathBuf, SystemTime, u64)>;
+
+pub(super) struct ConfigFile {
+    path: PathBuf,
+    loaded: Stamp,
+}
+
+impl ConfigFile {
+    pub(super) fn open(path: PathBuf) -> Result<(Self, ToolSet), LoadError> {
+        let loaded = stamp(&path);
+        let tools = tool_file::load(&path, &Inherited::default())?.tools;
+        Ok((Self { path, loaded }, tools))
+    }
+
+    pub(super) async fn watch(mut self, directory: Arc<Directory>) {
+        let mut seen = self.loaded.clone();
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            // A file that is still being written may be valid and yet incomplete, so it must hold still first.
+            let previous = std::mem::replace(&mut seen, stamp(&self.path));
+            if seen == self.loaded || seen != previous {
+                continue;
+            }
+            self.loaded = previous;
+            let (path, directory) = (self.path.clone(), directory.clone());
+            tokio::task::spawn_blocking(move || reload(&path, &directory)).await.ok();
+        }
+    }
+}
+
+fn reload(path: &Path, directory: &Directory) {
+    match tool_file::load(path, &Inherited::default()) {
+        Ok(loaded) => {
+            tracing::info!(file = %path.display(), tools = loaded.tools.tools.len(), "reloaded");
+            directory.set_file_tools(loaded.tools);
+        }
+        Err(error) => tracing::error!(file = %path.display(), "the last good tools stay in use:\n{error}"),
+    }
+}
+
+fn stamp(path: &Path) -> Stamp {
+    let metadata = path.metadata().ok()?;
+    Some((path.canonicalize().ok()?, metadata.modified().ok()?, metadata.len()))
+}

@@ -1,0 +1,38 @@
+-- Written for SQLite. For PostgreSQL the two type names that differ are replaced; see migrations.rs.
+
+CREATE TABLE calls (
+    id          INTEGER PRIMARY KEY,
+    tenant      INTEGER NOT NULL,
+    call_id     TEXT NOT NULL,
+    version     INTEGER NOT NULL,
+    from_number TEXT,
+    to_number   TEXT,
+    touched_at  INTEGER NOT NULL,
+    -- When the call's details are due to be erased, under `record: metadata`.
+    forget_at   INTEGER,
+    head        BLOB NOT NULL
+);
+CREATE UNIQUE INDEX calls_by_call_id ON calls (tenant, call_id);
+CREATE INDEX calls_by_tenant ON calls (tenant, id);
+CREATE INDEX calls_by_from_number ON calls (tenant, from_number, id) WHERE from_number IS NOT NULL;
+CREATE INDEX calls_by_to_number ON calls (tenant, to_number, id) WHERE to_number IS NOT NULL;
+CREATE INDEX calls_to_forget ON calls (forget_at) WHERE forget_at IS NOT NULL;
+
+CREATE TABLE dispatches (
+    id       INTEGER PRIMARY KEY,
+    tenant   INTEGER NOT NULL,
+    call_key INTEGER NOT NULL REFERENCES calls (id) ON DELETE CASCADE,
+    name     TEXT NOT NULL,
+    outcome  TEXT NOT NULL,
+    -- While it is pending: when its server is taken to have died.
+    lost_at  INTEGER,
+    -- What the repeat rules keep of a write, and the call's version when that last changed.
+    version  INTEGER NOT NULL,
+    summary  BLOB,
+    record   BLOB NOT NULL
+);
+CREATE INDEX dispatches_by_call ON dispatches (call_key, id);
+CREATE INDEX dispatches_by_tenant ON dispatches (tenant, id, name);
+CREATE INDEX dispatches_not_ok ON dispatches (outcome, tenant, id) WHERE outcome <> 'ok';
+
+INSERT INTO counters (name, value) VALUES ('node', 0), ('probe', 0);

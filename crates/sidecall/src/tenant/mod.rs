@@ -1,0 +1,42 @@
+//! A tenant as a dispatch sees it: one unchanging snapshot. A change of configuration makes a new one.
+
+mod circuits;
+mod limits;
+
+use std::sync::Arc;
+
+use sidecall_core::tool::{RecordLevel, ToolSet};
+
+pub(crate) use self::circuits::Circuits;
+pub(crate) use self::limits::{Limiter, Limits};
+use crate::egress::Client;
+use crate::store::TenantKey;
+
+#[derive(Clone)]
+pub(crate) struct Tenant {
+    pub(crate) key: TenantKey,
+    pub(crate) tools: Arc<ToolSet>,
+    /// These three outlive a snapshot, unless the change is to their own settings.
+    pub(crate) client: Client,
+    pub(crate) limiter: Arc<Limiter>,
+    pub(crate) circuits: Arc<Circuits>,
+}
+
+impl Tenant {
+    pub(crate) fn new(key: TenantKey, tools: ToolSet, client: Client, limits: Limits) -> Self {
+        Self { key, tools: Arc::new(tools), client, limiter: Arc::new(Limiter::new(limits)), circuits: Arc::default() }
+    }
+
+    /// Whether its calls' arguments, bodies and variables are erased when they end.
+    pub(crate) fn is_forgetful(&self) -> bool {
+        self.tools.record == RecordLevel::Metadata
+    }
+
+    /// A call id of the kind that its endpoints expect.
+    pub(crate) fn new_call_id(&self) -> String {
+        match self.tools.has_audact {
+            true => uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string(),
+            false => rand::random_range(10_u64.pow(15)..1 << 53).to_string(),
+        }
+    }
+}
