@@ -1,0 +1,12 @@
+//! The real `sidecall` binary, driven from outside, against endpoints on loopback that the tests start.
+//!
+//! `cargo test` runs everything on SQLite. `scripts/with-postgres cargo test -- --include-ignored` adds the PostgreSQL
+//! twins.
+
+#![allow(clippy::unwrap_used)]
+
+#[allow(dead_code, unused_imports)]
+#[macro_use]
+mod support;
+
+mod restarts;
