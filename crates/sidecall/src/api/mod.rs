@@ -6,6 +6,8 @@ mod calls;
 mod dispatch;
 mod error;
 mod health;
+mod mcp;
+mod providers;
 mod records;
 mod views;
 
@@ -29,7 +31,13 @@ pub(crate) struct App {
 type Routes = OpenApiRouter<Arc<App>>;
 
 fn routes() -> Routes {
-    Routes::new().merge(dispatch::routes()).merge(calls::routes()).merge(records::routes()).merge(health::routes())
+    Routes::new()
+        .merge(dispatch::routes())
+        .merge(calls::routes())
+        .merge(records::routes())
+        .merge(health::routes())
+        .merge(providers::routes())
+        .merge(mcp::routes())
 }
 
 pub(crate) fn router(app: Arc<App>) -> Router {

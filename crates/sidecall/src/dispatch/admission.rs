@@ -127,7 +127,11 @@ impl<'a> Job<'a> {
     fn decide(&self, edit: &mut Edit, pass: &Pass, record: &mut Record) -> Decision<'a> {
         let (now, name) = (edit.now, record.result.name.as_str());
         let given = arguments::parse(record.arguments.as_deref());
-        let asked = given.as_ref().ok().filter(|_| self.tool_call_id.is_some()).map(|given| fingerprint(name, given));
+        let asked = given.as_ref().ok().filter(|_| self.tool_call_id.is_some()).map(|given| match self.never_retried {
+            // No other dispatch can have asked for this.
+            true => Fingerprint(self.id.0 as u128),
+            false => fingerprint(name, given),
+        });
         record.result.warnings.clear();
         let checked = self.find_tool(edit.call.head(), name).and_then(|tool| {
             let arguments = tool.schema.check(given?, &mut record.result.warnings)?;

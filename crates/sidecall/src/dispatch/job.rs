@@ -33,6 +33,7 @@ pub(super) struct Job<'a> {
     pub(super) call_id: &'a str,
     pub(super) id: Id,
     pub(super) tool_call_id: Option<&'a str>,
+    pub(super) never_retried: bool,
     pub(super) turn: Option<u32>,
     /// The dispatch is a call of its own.
     pub(super) alone: bool,
@@ -90,8 +91,9 @@ impl Job<'_> {
     ) -> impl Future<Output = ()> {
         let arrived = Instant::now();
         async move {
-            let ToolCall { name, arguments, tool_call_id, call_id, call_key, turn, traceparent } = call;
-            let alone = call_id.is_none();
+            let ToolCall { name, arguments, tool_call_id, never_retried, call_id, alone, call_key, turn, traceparent } =
+                call;
+            let alone = alone || call_id.is_none();
             let call_id = call_id.unwrap_or_else(|| tenant.new_call_id());
             let now = dispatcher.store.now();
             let job = Job {
@@ -101,6 +103,7 @@ impl Job<'_> {
                 call_id: &call_id,
                 id: dispatcher.store.new_id(now),
                 tool_call_id: tool_call_id.as_deref(),
+                never_retried,
                 turn,
                 alone,
                 cause: &cause,

@@ -13,7 +13,7 @@ use sidecall_core::id::Id;
 use sidecall_core::json;
 
 use super::{Cause, Dispatcher, Refusal, ToolCall, warmth};
-use crate::calls::{Edit, Which};
+use crate::calls::{CallError, Edit, Which};
 use crate::store::{RecordFilter, RecordRow, StoreError, TenantKey};
 use crate::tenant::Tenant;
 
@@ -96,6 +96,23 @@ impl Dispatcher {
 
     pub(crate) async fn call(&self, tenant: &Tenant, call_id: &str) -> Result<CallView, Refusal> {
         Ok(self.calls.get(tenant.key, call_id).update(Which::Existing, CallView::of).await?)
+    }
+
+    /// Whose tools a dispatch to this call would find. With a `key`, the call must exist, and be that very one.
+    pub(crate) async fn agent_of(
+        &self,
+        tenant: &Tenant,
+        call_id: &str,
+        key: Option<Id>,
+    ) -> Result<Option<String>, Refusal> {
+        let agent = |edit: &mut Edit| match edit.call.has_ended(edit.now) {
+            true => Err(Refusal::CallEnded),
+            false => Ok(edit.call.head().details.agent.clone()),
+        };
+        match self.calls.get(tenant.key, call_id).update(key.map_or(Which::Existing, Which::Exactly), agent).await {
+            Err(CallError::Missing) if key.is_none() => Ok(None),
+            found => found?,
+        }
     }
 
     /// The call's dispatches that were not reads, with the tool-call ids that each has answered for.

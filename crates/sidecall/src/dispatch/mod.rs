@@ -46,8 +46,12 @@ pub(crate) struct ToolCall {
     /// JSON text: an object, or a string that holds one.
     pub(crate) arguments: Option<String>,
     pub(crate) tool_call_id: Option<String>,
+    /// The id only lets a cancel find the dispatch: the same id again is no retry.
+    pub(crate) never_retried: bool,
     /// With none, the dispatch is a call of its own.
     pub(crate) call_id: Option<String>,
+    /// It is a call of its own although it has a `call_id`.
+    pub(crate) alone: bool,
     /// If given, the call must exist already, and be this very one.
     pub(crate) call_key: Option<Id>,
     pub(crate) turn: Option<u32>,

@@ -34,9 +34,15 @@ impl Tenant {
 
     /// A call id of the kind that its endpoints expect.
     pub(crate) fn new_call_id(&self) -> String {
+        self.call_id_from(rand::random())
+    }
+
+    /// The same, made from random bits that the caller can come by again.
+    pub(crate) fn call_id_from(&self, bits: u128) -> String {
+        let (least, end) = (10_u64.pow(15), 1 << 53);
         match self.tools.has_audact {
-            true => uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string(),
-            false => rand::random_range(10_u64.pow(15)..1 << 53).to_string(),
+            true => uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string(),
+            false => (least + bits as u64 % (end - least)).to_string(),
         }
     }
 }
