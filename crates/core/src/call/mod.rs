@@ -9,6 +9,11 @@ mod repeat;
 mod variables;
 mod writes;
 
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 use std::time::Duration;
 
