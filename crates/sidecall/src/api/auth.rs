@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use http::request::Parts;
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, HeaderName, StatusCode, header};
 
 use super::{ApiError, App};
 use crate::directory::{Caller, Grant, Scope};
 use crate::tenant::Tenant;
+
+const TENANT: HeaderName = HeaderName::from_static("sidecall-tenant");
 
 pub(crate) fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, ApiError> {
     let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
@@ -65,5 +67,32 @@ impl FromRequestParts<Arc<App>> for Manager {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         with_scope(authenticate(app, &parts.headers)?, Scope::Manage).map(Self)
+    }
+}
+
+/// The operator's key.
+pub(super) struct Operator;
+
+impl FromRequestParts<Arc<App>> for Operator {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        match authenticate(app, &parts.headers)?.grant {
+            Grant::Operator => Ok(Self),
+            _ => Err(ApiError::forbidden("this needs the operator's key")),
+        }
+    }
+}
+
+/// A key that may read metrics: those of one tenant, or with none, of all.
+pub(crate) struct Monitor(pub(crate) Option<Arc<Tenant>>);
+
+impl FromRequestParts<Arc<App>> for Monitor {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        let caller = authenticate(app, &parts.headers)?;
+        let sees_all = matches!(caller.grant, Grant::Operator) && !parts.headers.contains_key(TENANT);
+        with_scope(caller, Scope::Metrics).map(|tenant| Self((!sees_all).then_some(tenant)))
     }
 }

@@ -15,6 +15,7 @@ use crate::tenant::Tenant;
 pub(crate) enum Scope {
     Dispatch,
     Manage,
+    Metrics,
 }
 
 impl Scope {
@@ -22,6 +23,7 @@ impl Scope {
         match self {
             Self::Dispatch => "dispatch",
             Self::Manage => "manage",
+            Self::Metrics => "metrics",
         }
     }
 }

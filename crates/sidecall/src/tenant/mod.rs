@@ -12,9 +12,13 @@ pub(crate) use self::limits::{Limiter, Limits};
 use crate::egress::Client;
 use crate::store::TenantKey;
 
+pub(crate) const DEFAULT_ID: &str = "default";
+
 #[derive(Clone)]
 pub(crate) struct Tenant {
     pub(crate) key: TenantKey,
+    /// As the API shows it.
+    pub(crate) id: Arc<str>,
     pub(crate) tools: Arc<ToolSet>,
     /// These three outlive a snapshot, unless the change is to their own settings.
     pub(crate) client: Client,
@@ -24,7 +28,8 @@ pub(crate) struct Tenant {
 
 impl Tenant {
     pub(crate) fn new(key: TenantKey, tools: ToolSet, client: Client, limits: Limits) -> Self {
-        Self { key, tools: Arc::new(tools), client, limiter: Arc::new(Limiter::new(limits)), circuits: Arc::default() }
+        let limiter = Arc::new(Limiter::new(limits));
+        Self { key, id: DEFAULT_ID.into(), tools: Arc::new(tools), client, limiter, circuits: Arc::default() }
     }
 
     /// Whether its calls' arguments, bodies and variables are erased when they end.
