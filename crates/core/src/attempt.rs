@@ -5,6 +5,7 @@ use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 
 use crate::outcome::Failure;
+use crate::time::Millis;
 
 /// The most of a response body that is read, once decompressed.
 pub const MAX_BODY_BYTES: usize = 8 * 1024 * 1024;
@@ -44,6 +45,8 @@ pub struct Exchange {
     pub response_headers: String,
     pub response_body: Bytes,
     pub timings: Timings,
+    /// When its headers were made and signed. `None` away from the tool's origin, where they do not go.
+    pub signed_at: Option<Millis>,
 }
 
 /// Microseconds spent in each phase of an exchange. The first three are zero on a connection that was already open.

@@ -11,4 +11,5 @@ mod heavy;
 mod server;
 mod store;
 mod tenant;
+mod terminal;
 pub mod tool_file;

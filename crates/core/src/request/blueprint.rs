@@ -11,10 +11,11 @@ use super::constants::Constants;
 use super::headers::Headers;
 use super::target::Target;
 use super::{Auth, Identity, OAuth2, Origin, Place, Spec, SpecMistake, url_template};
+use crate::attempt::Exchange;
 use crate::dialect::{Dialect, RequestFormat};
 use crate::retry::Effect;
 use crate::secret::{Masker, Text};
-use crate::signature::{Key, Scheme, Signer, Tamper};
+use crate::signature::{Key, Message, Scheme, Signer, Tamper};
 
 #[derive(Clone)]
 pub struct Blueprint {
@@ -142,6 +143,24 @@ impl Blueprint {
     /// The same request to another origin.
     pub fn rebased(&self, base_url: &str) -> Result<Arc<Self>, String> {
         Ok(Arc::new(Self { origin: url_template::base(base_url)?, ..self.clone() }))
+    }
+
+    /// The same request, signed in its dialect with this secret alone.
+    pub fn signed_with(&self, secret: &str) -> Result<Arc<Self>, String> {
+        let scheme = self.dialect.tool_scheme().ok_or("the tool's dialect is `unsigned`, so it has no signature")?;
+        let key = Key::new(scheme, secret).map_err(|bad| format!("{}; {}", bad.problem, bad.fix))?;
+        Ok(Arc::new(Self { signer: Signer::new(scheme, vec![key]), masker: self.masker.and(secret), ..self.clone() }))
+    }
+
+    /// The text that a logged request's signature covered, with the log's masks. `None` if nothing was signed.
+    pub fn signed_text(&self, exchange: &Exchange, idempotency_key: u128) -> Option<String> {
+        self.signer.as_ref()?.signed_text(&Message {
+            method: &exchange.method.parse().ok()?,
+            target: exchange.url.strip_prefix(&self.origin.to_string())?,
+            body: &exchange.request_body,
+            id: idempotency_key,
+            now: exchange.signed_at?,
+        })
     }
 
     /// The same request with a signature that an endpoint should refuse.

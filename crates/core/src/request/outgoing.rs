@@ -167,11 +167,6 @@ impl Request {
         headers
     }
 
-    /// The text that [`Request::headers`] signs for the same arguments. Pass the masked target and body to show it.
-    pub fn signed_text(&self, method: &Method, target: &str, body: &[u8], now: Millis) -> Option<String> {
-        self.blueprint.signer.as_ref()?.signed_text(&Message { method, target, body, id: self.idempotency_key, now })
-    }
-
     /// The target with a mask for each `${NAME}` value, however short.
     pub fn masked_target(&self) -> Cow<'_, str> {
         self.masked.as_ref().map_or(&self.target, |masked| &masked.0).into()

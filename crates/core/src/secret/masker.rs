@@ -36,6 +36,11 @@ impl Masker {
         Self { spellings }
     }
 
+    /// This masker with one more secret.
+    pub fn and(&self, secret: &str) -> Self {
+        Self { spellings: [Self::new([secret]).spellings, self.spellings.clone()].concat() }
+    }
+
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.replace(text.as_bytes()) {
             Some(masked) => String::from_utf8(masked).expect("whole characters were replaced").into(),

@@ -129,6 +129,23 @@ impl ToolSet {
         self.selection(agent).into_iter().flat_map(|selection| &selection.one_per_origin)
     }
 
+    /// The set for trying one tool by hand, with its `request` replaced. That tool is offered and waited for whatever
+    /// its flags say, and nothing else makes a connection: no call-start tool, warming or notification.
+    pub fn for_trial(mut self, name: &str, request: Option<Arc<Blueprint>>) -> Self {
+        let members = |(agent, tools): (String, Selection)| (agent, tools.names().map(str::to_owned).collect());
+        let agents: Vec<(String, Vec<String>)> = self.agents.drain(..).map(members).collect();
+        self.everything = Selection::default();
+        if let Some((tool, request)) = self.tools.get_mut(name).zip(request) {
+            let tool = Arc::get_mut(tool).expect("only the selections shared it");
+            (tool.request, tool.background, tool.on_call_start) = (request, false, false);
+        }
+        let quiet = |all: Selection| Selection { offered: all.offered, ..Selection::default() };
+        for (agent, names) in agents {
+            self.agents.insert(agent, quiet(Selection::of(names.iter().map(|name| &self.tools[name]))));
+        }
+        Self { everything: quiet(Selection::of(self.tools.values())), notifications: Vec::new(), ..self }
+    }
+
     pub fn has_agent(&self, name: &str) -> bool {
         self.agents.contains_key(name)
     }

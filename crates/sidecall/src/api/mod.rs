@@ -17,6 +17,7 @@ use axum::Router;
 use http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 
+pub(crate) use self::body::MAX_BODY_BYTES;
 pub(crate) use self::calls::StartCall;
 pub(crate) use self::error::ApiError;
 use crate::directory::Directory;

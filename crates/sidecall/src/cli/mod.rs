@@ -1,18 +1,22 @@
 //! The command line. Each subcommand has a file of its own.
 
 mod check;
+mod dispatch;
 mod import;
 mod network;
 mod serve;
 
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use console::style;
 
 use crate::tool_file::LoadError;
 
+/// The exit status for a dispatch that was not `ok`.
+const NOT_OK: u8 = 1;
 /// The exit status for a wrong command or file.
 const WRONG_INPUT: u8 = 2;
 
@@ -28,6 +32,8 @@ struct Cli {
 enum Command {
     /// List a tool file's tools, or its mistakes
     Check(check::Args),
+    /// Run one tool call, with no server
+    Dispatch(dispatch::Args),
     /// Run the server
     Serve(serve::Args),
     /// Make a tool file from a Vapi, Retell, ElevenLabs, ThunderPhone, Audact or OpenAPI file
@@ -39,6 +45,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Check(args) => check::run(args),
+        Command::Dispatch(args) => block_on(dispatch::run(args)),
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Import(args) => import::run(args),
         Command::Completions { shell } => completions(shell),
@@ -57,7 +64,11 @@ pub fn main() -> ExitCode {
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(command)
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A name lookup that hangs must not keep a finished command from exiting.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {

@@ -112,10 +112,11 @@ impl Client {
         let blueprint = &hop.request.blueprint;
         let route = self.route(hop.origin, blueprint.client_certificate().filter(|_| hop.at_home));
         let prepare = || {
-            let headers = hop.headers(token, trace.traceparent.as_ref(), clock::now());
+            let now = clock::now();
+            let headers = hop.headers(token, trace.traceparent.as_ref(), now);
             trace.guard_secrets(blueprint, &headers);
             let wire = hop::assemble(hop.method, &route.host, target.clone(), headers, hop.body());
-            trace.begin(hop.log(&wire));
+            trace.begin(hop.log(&wire, now));
             wire
         };
         exchange::run(&route, trace, hop.is_action, prepare).await

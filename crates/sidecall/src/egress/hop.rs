@@ -61,7 +61,7 @@ impl<'a> Hop<'a> {
         headers
     }
 
-    pub(super) fn log(&self, wire: &WireRequest) -> Exchange {
+    pub(super) fn log(&self, wire: &WireRequest, now: Millis) -> Exchange {
         let target = self.redirected_to.map_or_else(|| self.request.masked_target(), Into::into);
         let host = wire.headers().get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
         Exchange {
@@ -69,6 +69,7 @@ impl<'a> Hop<'a> {
             url: [if self.origin.https { "https://" } else { "http://" }, host, &target].concat(),
             request_headers: header_lines(wire.headers()),
             request_body: if self.is_action { self.request.masked_body() } else { Bytes::new() },
+            signed_at: self.at_home.then_some(now),
             ..Exchange::default()
         }
     }
@@ -109,5 +110,5 @@ pub fn preview(request: &Request, now: Millis) -> Exchange {
     let hop = Hop::first(request);
     let token = request.blueprint.oauth2().map(|_| HeaderValue::from_static(MASK));
     let headers = hop.headers(token.as_ref(), None, now);
-    hop.log(&assemble(hop.method, &host_header(hop.origin), Uri::default(), headers, hop.body()))
+    hop.log(&assemble(hop.method, &host_header(hop.origin), Uri::default(), headers, hop.body()), now)
 }

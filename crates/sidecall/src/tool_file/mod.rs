@@ -23,9 +23,17 @@ pub struct Loaded {
 
 /// Reads and compiles a tool file, or gives all its mistakes.
 pub fn load(path: &Path, inherited: &Inherited) -> Result<Loaded, LoadError> {
+    load_with(path, |file| compile(file, inherited))
+}
+
+/// Like [`load`], for a caller that changes the file's value on its way to [`compile`].
+pub fn load_with(
+    path: &Path,
+    compile: impl FnOnce(&Value) -> Result<ToolSet, Vec<Mistake>>,
+) -> Result<Loaded, LoadError> {
     let (document, mut mistakes) = survey(path)?;
     if mistakes.is_empty() || !document.value().is_null() {
-        match compile(document.value(), inherited) {
+        match compile(document.value()) {
             Ok(tools) if mistakes.is_empty() => return Ok(Loaded { file: document.into_value(), tools }),
             Ok(_) => {}
             Err(more) => {
@@ -56,7 +64,7 @@ fn survey(path: &Path) -> Result<(Document, Vec<Mistake>), LoadError> {
     Ok(Document::survey(&bytes, Syntax::of_file_name(&path.to_string_lossy())))
 }
 
-fn compile(file: &Value, inherited: &Inherited) -> Result<ToolSet, Vec<Mistake>> {
+pub fn compile(file: &Value, inherited: &Inherited) -> Result<ToolSet, Vec<Mistake>> {
     let tools = tool::compile(file, &|name| std::env::var(name).ok(), inherited)?;
     tools.check_certificates(egress::check_identity).map(|()| tools)
 }
