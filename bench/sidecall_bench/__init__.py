@@ -1,0 +1,1 @@
+"""Benchmarks of sidecall beside its peers. Everything runs on loopback, and every answer is checked."""

@@ -1,0 +1,42 @@
+-- wrk's script. Arguments: a seed, the request as text, and the strings that every answer must hold.
+-- In the request, <n> is new each time and <call> stays the same for four requests of a connection's worth apart.
+local threads = {}
+function setup(thread) table.insert(threads, thread) end
+
+local parts, wanted, sent, calls = {}, {}, 0, {}
+wrong, example = 0, ""
+
+function init(args)
+  math.randomseed(tonumber(args[1]))
+  for text, hole in (args[2] .. "<end>"):gmatch("(.-)<(%l+)>") do
+    table.insert(parts, { text, hole })
+  end
+  for at = 3, #args do table.insert(wanted, args[at]) end
+end
+
+local function random_id() return string.format("%08x%08x", math.random(0, 0x7fffffff), math.random(0, 0x7fffffff)) end
+
+function request()
+  local lane = sent % 64
+  if sent % 256 < 64 then calls[lane] = random_id() end
+  sent = sent + 1
+  local values, pieces = { n = string.format("%010d", sent), call = calls[lane] }, {}
+  for at, part in ipairs(parts) do pieces[at] = part[1] .. (values[part[2]] or "") end
+  return table.concat(pieces)
+end
+
+function response(status, _, body)
+  for _, text in ipairs(wanted) do
+    if status ~= 200 or not body:find(text, 1, true) then
+      wrong, example = wrong + 1, status .. " " .. body:sub(1, 400):gsub("%s", " ")
+      return
+    end
+  end
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  local lost = errors.connect + errors.read + errors.write + errors.timeout
+  io.write(string.format("\nRESULT %d %d %d %d %s\n", summary.requests, summary.duration, latency:percentile(50),
+    threads[1]:get("wrong") + lost, threads[1]:get("example")))
+end
