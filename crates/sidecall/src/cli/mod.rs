@@ -1,6 +1,7 @@
 //! The command line. Each subcommand has a file of its own.
 
 mod check;
+mod demo;
 mod dispatch;
 mod import;
 mod network;
@@ -30,6 +31,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Play a short call against a sample booking service, and stay up
+    Demo(demo::Args),
     /// List a tool file's tools, or its mistakes
     Check(check::Args),
     /// Run one tool call, with no server
@@ -44,23 +47,27 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Demo(args) => block_on(demo::run(args)),
         Command::Check(args) => check::run(args),
         Command::Dispatch(args) => block_on(dispatch::run(args)),
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Import(args) => import::run(args),
         Command::Completions { shell } => completions(shell),
     };
-    outcome.unwrap_or_else(|error| {
-        if let Some(mistakes) = error.downcast_ref::<LoadError>() {
-            mistakes.print().ok();
-        } else if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            // Whoever was reading has seen enough, as `head` does.
-            return ExitCode::SUCCESS;
-        } else {
-            eprintln!("{}: {error:#}", style("error").for_stderr().red().bold());
-        }
-        ExitCode::from(WRONG_INPUT)
-    })
+    outcome.unwrap_or_else(|error| fail(&error, WRONG_INPUT))
+}
+
+/// Says why a command failed, and gives the status to exit with.
+fn fail(error: &anyhow::Error, status: u8) -> ExitCode {
+    if let Some(mistakes) = error.downcast_ref::<LoadError>() {
+        mistakes.print().ok();
+    } else if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        // Whoever was reading has seen enough, as `head` does.
+        return ExitCode::SUCCESS;
+    } else {
+        eprintln!("{}: {error:#}", style("error").for_stderr().red().bold());
+    }
+    ExitCode::from(status)
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {

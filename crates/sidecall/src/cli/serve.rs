@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use tracing::Level;
 
 use super::network;
-use crate::server::{DEFAULT_MAX_WAITING, Server, Settings, Storage};
+use crate::server::{DEFAULT_ADDRESS, DEFAULT_MAX_WAITING, Server, Settings, Storage};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,7 +16,7 @@ pub(super) struct Args {
     #[arg(long, env = "SIDECALL_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// The address to listen on
-    #[arg(long, env = "SIDECALL_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8640")]
+    #[arg(long, env = "SIDECALL_LISTEN", value_name = "ADDRESS", default_value_t = DEFAULT_ADDRESS)]
     listen: SocketAddr,
     /// The folder of the embedded store and the keys
     #[arg(long, env = "SIDECALL_DATA_DIR", value_name = "FOLDER", default_value = ".sidecall")]

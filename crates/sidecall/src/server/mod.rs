@@ -3,7 +3,7 @@
 mod accept;
 mod reload;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,6 +22,7 @@ use crate::egress::Egress;
 use crate::store::{Store, TenantKey};
 use crate::tenant::{Limits, Tenant};
 
+pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8640);
 pub(crate) const DEFAULT_MAX_WAITING: usize = 20_000;
 
 /// Open files that are not connections: the store's, and a margin.

@@ -1,0 +1,114 @@
+//! `sidecall demo`: a real server and a small booking service on loopback, and a short call between them.
+
+mod restaurant;
+mod script;
+mod signature;
+mod transcript;
+
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::anyhow;
+use console::style;
+use serde_json::json;
+use sidecall_core::address::Allow;
+use sidecall_core::tool::{self, Document, Inherited, Syntax, ToolSet, printable};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::restaurant::Restaurant;
+use self::script::Call;
+use self::transcript::Voice;
+use crate::egress::Egress;
+use crate::remote::Remote;
+use crate::server::{self, DEFAULT_ADDRESS, Server, Settings, Storage};
+
+const TOOL_FILE: &str = include_str!("../../../../examples/booking.yaml");
+const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+/// For each of the two servers.
+const MAX_CLIENTS: usize = 256;
+
+/// Both servers stop, and all that they held is gone, when it is dropped.
+pub(crate) struct Demo {
+    url: String,
+    key: String,
+    call: Call,
+    _server: AbortOnDropHandle<anyhow::Result<()>>,
+    _restaurant: AbortOnDropHandle<()>,
+}
+
+impl Demo {
+    /// With no address, it takes the server's usual one if that is free.
+    pub(crate) async fn start(listen: Option<SocketAddr>) -> anyhow::Result<Self> {
+        let (secret, key) = (random_text(), format!("demo_{}", random_text()));
+        let listener = server::listen(ANY_PORT)?;
+        let restaurant_address = listener.local_addr()?;
+        let (restaurant, journal) = Restaurant::open(secret.clone());
+        let serving = server::serve(listener, restaurant.router(), MAX_CLIENTS, std::future::pending());
+        let _restaurant = AbortOnDropHandle::new(tokio::spawn(serving));
+
+        let egress = Egress::new(None)?;
+        let allow = Allow::parse([restaurant_address.to_string()]).map_err(anyhow::Error::msg)?;
+        let settings = |listen| Settings {
+            listen,
+            storage: Storage::Memory,
+            config: None,
+            api_key: Some(key.clone()),
+            allow: allow.clone(),
+            egress: egress.clone(),
+            max_waiting: MAX_CLIENTS,
+        };
+        let server = match Server::start(settings(listen.unwrap_or(DEFAULT_ADDRESS))).await {
+            Err(error) if listen.is_none() && error.is::<io::Error>() => Server::start(settings(ANY_PORT)).await,
+            started => started,
+        }?;
+        server.app.directory.set_file_tools(tools(restaurant_address, &secret)?);
+
+        let url = format!("http://{}", server.address);
+        let api = Remote::new(&url.parse()?, &key, None, &egress)?;
+        let _server = AbortOnDropHandle::new(tokio::spawn(server.run(std::future::pending())));
+        Ok(Self { url, key, call: Call { api, restaurant, journal }, _server, _restaurant })
+    }
+
+    /// Fails if a scene does not go as told.
+    pub(crate) async fn play(&mut self) -> anyhow::Result<()> {
+        writeln!(
+            io::stdout(),
+            "{}: a caller books a table by phone.\n\
+             The caller and the model are scripted. sidecall and the restaurant's API are running for real.",
+            style("sidecall demo").bold()
+        )?;
+        self.call.play().await
+    }
+
+    /// Says what to try, and shows the requests that reach the restaurant until `stop`.
+    pub(crate) async fn stay_up(mut self, stop: impl Future<Output = ()>) -> io::Result<()> {
+        let Self { url, key, .. } = &self;
+        let body = json!({"name": "find_tables", "arguments": {"day": "saturday", "guests": 4}});
+        let curl = format!("curl {url}/v1/dispatch -H 'Authorization: Bearer {key}' -d '{body}'");
+        transcript::heading("Your turn. The server stays up until Ctrl-C.")?;
+        writeln!(io::stdout(), "\nPlay the model:\n  {}\n", style(curl).green())?;
+
+        let mut stop = std::pin::pin!(stop);
+        loop {
+            tokio::select! {
+                () = &mut stop => return Ok(()),
+                Some(request) = self.call.journal.recv() => transcript::line(Voice::Restaurant, &printable(&request))?,
+            }
+        }
+    }
+}
+
+fn tools(restaurant: SocketAddr, secret: &str) -> anyhow::Result<ToolSet> {
+    let lookup = |name: &str| match name {
+        "BOOKING_URL" => Some(format!("http://{restaurant}")),
+        "BOOKING_SECRET" => Some(secret.to_owned()),
+        _ => None,
+    };
+    let document = Document::read(TOOL_FILE.as_bytes(), Syntax::Yaml).map_err(|mistake| vec![mistake]);
+    let tools = document.and_then(|document| tool::compile(document.value(), &lookup, &Inherited::default()));
+    tools.map_err(|mistakes| anyhow!("the demo's tool file has mistakes: {mistakes:?}"))
+}
+
+fn random_text() -> String {
+    hex::encode(rand::random::<[u8; 16]>())
+}
