@@ -1,9 +1,10 @@
 //! What the commands share in writing for people. Text that others wrote never reaches a terminal as a command to it.
 
 use std::fmt::Write;
+use std::io;
 use std::time::Duration;
 
-use console::{Style, StyledObject};
+use console::{Alignment, Style, StyledObject, measure_text_width, pad_str, style};
 use indicatif::ProgressBar;
 use serde::Serialize;
 use sidecall_core::outcome::Outcome;
@@ -44,6 +45,32 @@ pub(crate) fn duration(milliseconds: f64) -> String {
         ..10.0 => format!("{milliseconds:.1} ms"),
         ..1000.0 => format!("{milliseconds:.0} ms"),
         _ => format!("{:.1} s", milliseconds / 1000.0),
+    }
+}
+
+/// Columns that line up. It can be written in parts; a column then widens as it has to.
+pub(crate) struct Table<const N: usize> {
+    /// Until they are written.
+    headings: Option<[String; N]>,
+    widths: [usize; N],
+}
+
+impl<const N: usize> Table<N> {
+    pub(crate) fn new(headings: [&str; N]) -> Self {
+        Self { headings: Some(headings.map(|heading| style(heading).bold().to_string())), widths: [0; N] }
+    }
+
+    /// The headings come with the first rows.
+    pub(crate) fn write(&mut self, out: &mut impl io::Write, rows: &[[String; N]]) -> io::Result<()> {
+        let headings = self.headings.take_if(|_| !rows.is_empty());
+        for line in headings.iter().chain(rows) {
+            self.widths = std::array::from_fn(|column| self.widths[column].max(measure_text_width(&line[column])));
+        }
+        for line in headings.iter().chain(rows) {
+            let cells = line.iter().zip(self.widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+            writeln!(out, "{}", Vec::from_iter(cells).join("  ").trim_end())?;
+        }
+        Ok(())
     }
 }
 

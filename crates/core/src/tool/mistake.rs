@@ -44,7 +44,7 @@ impl Mistake {
         Self { fix: Some(sentence(fix)), ..self }
     }
 
-    pub(super) fn maybe_fix(self, fix: Option<impl Display>) -> Self {
+    pub fn maybe_fix(self, fix: Option<impl Display>) -> Self {
         Self { fix: fix.map(sentence), ..self }
     }
 

@@ -20,6 +20,7 @@ use utoipa_axum::router::OpenApiRouter;
 pub(crate) use self::body::MAX_BODY_BYTES;
 pub(crate) use self::calls::StartCall;
 pub(crate) use self::error::ApiError;
+pub(crate) use self::records::parse_time;
 use crate::directory::Directory;
 use crate::dispatch::Dispatcher;
 

@@ -34,6 +34,8 @@ struct RecordQuery {
     outcome: Option<Outcome>,
     /// Only those that started at or after this time: RFC 3339, or seconds since 1970.
     since: Option<String>,
+    /// Only those that finished, or are pending and started, at or after this time. For following the log.
+    changed_since: Option<String>,
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The last answer's `next_cursor`.
@@ -55,9 +57,9 @@ async fn list_dispatches(
     Manager(tenant): Manager,
     Query(query): Query<RecordQuery>,
 ) -> Result<Json<RecordList>, ApiError> {
-    let RecordQuery { call_id, name, outcome, since, limit, cursor } = query;
-    let since = since.as_deref().map(parse_time).transpose()?;
-    let filter = RecordFilter { call_id, name, outcome, since, cursor, limit: page_size(limit)? };
+    let RecordQuery { call_id, name, outcome, since, changed_since, limit, cursor } = query;
+    let (since, changed_since) = (time_filter("since", since)?, time_filter("changed_since", changed_since)?);
+    let filter = RecordFilter { call_id, name, outcome, since, changed_since, cursor, limit: page_size(limit)? };
     let page = app.dispatcher.store().of(tenant.key).list_records(filter).await?;
     Ok(Json(RecordList {
         dispatches: page.items.into_iter().map(RecordView::brief).collect(),
@@ -65,14 +67,17 @@ async fn list_dispatches(
     }))
 }
 
-fn parse_time(text: &str) -> Result<Millis, ApiError> {
-    if let Some(seconds) = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite()) {
-        return Ok(Millis((seconds * 1000.0) as i64));
+fn time_filter(name: &str, text: Option<String>) -> Result<Option<Millis>, ApiError> {
+    let advice = "give seconds since 1970, or a time like 2027-01-31T09:00:00Z (a `+` is written %2B)";
+    text.map(|text| parse_time(&text).ok_or_else(|| ApiError::invalid(format!("{name}: {advice}")))).transpose()
+}
+
+/// Reads seconds since 1970, or RFC 3339.
+pub(crate) fn parse_time(text: &str) -> Option<Millis> {
+    match text.parse::<f64>() {
+        Ok(seconds) => seconds.is_finite().then(|| Millis((seconds * 1000.0).round() as i64)),
+        Err(_) => text.parse::<jiff::Timestamp>().ok().map(|moment| Millis(moment.as_millisecond())),
     }
-    let moment = text.parse::<jiff::Timestamp>().map_err(|_| {
-        ApiError::invalid("since: give seconds since 1970, or a time like 2027-01-31T09:00:00Z (a `+` is written %2B)")
-    })?;
-    Ok(Millis(moment.as_millisecond()))
 }
 
 fn dispatch_id(text: &str) -> Result<Id, Refusal> {

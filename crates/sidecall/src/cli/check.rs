@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use console::{Alignment, measure_text_width, pad_str, style};
+use console::style;
 use serde_json::{Map, Value, json};
 use sidecall_core::json::excerpt;
 use sidecall_core::tool::{Inherited, Note, Tool, ToolSet, printable};
 
+use crate::terminal::Table;
 use crate::tool_file;
 
 const HEADINGS: [&str; 7] = ["TOOL", "EFFECT", "DIALECT", "TIMEOUT", "RETRY", "METHOD", "URL"];
@@ -67,7 +68,7 @@ fn to_json(path: &Path, set: &ToolSet) -> Value {
 
 fn write_report(out: &mut impl Write, path: &Path, set: &ToolSet) -> io::Result<()> {
     if !set.tools.is_empty() {
-        write_table(out, &set.tools.values().map(|tool| row(tool)).collect::<Vec<_>>())?;
+        Table::new(HEADINGS).write(out, &set.tools.values().map(|tool| row(tool)).collect::<Vec<_>>())?;
         writeln!(out)?;
     }
     for (name, tools) in &set.agents {
@@ -77,12 +78,7 @@ fn write_report(out: &mut impl Write, path: &Path, set: &ToolSet) -> io::Result<
         writeln!(out)?;
     }
     for Note { message, tools, .. } in set.notes() {
-        writeln!(
-            out,
-            "{}: {message}\n      {}\n",
-            style("note").yellow().bold(),
-            some_names(tools.iter().map(String::as_str))
-        )?;
+        write_note(out, message, tools)?;
     }
     let count = set.tools.len();
     let path = printable(&path.display().to_string());
@@ -103,17 +99,9 @@ fn row(tool: &Tool) -> [String; HEADINGS.len()] {
     ]
 }
 
-fn write_table(out: &mut impl Write, rows: &[[String; HEADINGS.len()]]) -> io::Result<()> {
-    let headings = HEADINGS.map(|heading| style(heading).bold().to_string());
-    let lines = || std::iter::once(&headings).chain(rows);
-    let widths: [usize; HEADINGS.len()] =
-        std::array::from_fn(|column| lines().map(|line| measure_text_width(&line[column])).max().unwrap_or(0));
-    for line in lines() {
-        let cells: Vec<_> =
-            line.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
-        writeln!(out, "{}", cells.join("  ").trim_end())?;
-    }
-    Ok(())
+pub(super) fn write_note(out: &mut impl Write, message: &str, tools: &[String]) -> io::Result<()> {
+    let names = printable(&some_names(tools.iter().map(String::as_str)));
+    writeln!(out, "{}: {}\n      {names}\n", style("note").yellow().bold(), printable(message))
 }
 
 fn some_names<'a>(mut names: impl Iterator<Item = &'a str>) -> String {

@@ -1,9 +1,12 @@
 //! The command line. Each subcommand has a file of its own.
 
+mod apply;
 mod check;
+mod connection;
 mod demo;
 mod dispatch;
 mod import;
+mod logs;
 mod network;
 mod serve;
 
@@ -41,6 +44,10 @@ enum Command {
     Serve(serve::Args),
     /// Make a tool file from a Vapi, Retell, ElevenLabs, ThunderPhone, Audact or OpenAPI file
     Import(import::Args),
+    /// Make a tenant on a running server equal to a tool file
+    Apply(apply::Args),
+    /// Print a running server's records of dispatches
+    Logs(logs::Args),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -52,6 +59,8 @@ pub fn main() -> ExitCode {
         Command::Dispatch(args) => block_on(dispatch::run(args)),
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Import(args) => import::run(args),
+        Command::Apply(args) => block_on(apply::run(args)),
+        Command::Logs(args) => block_on(logs::run(args)),
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| fail(&error, WRONG_INPUT))

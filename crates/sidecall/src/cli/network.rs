@@ -13,6 +13,12 @@ pub(super) struct Args {
     /// Also allow this address, CIDR range or host name, with an optional port; only public ones are otherwise
     #[arg(long, env = "SIDECALL_ALLOW", value_name = "RULE", value_delimiter = ',')]
     allow: Vec<String>,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Trust {
     /// Also trust the root certificates in this file
     #[arg(long, env = "SIDECALL_CA_FILE", value_name = "PEM")]
     ca_file: Option<PathBuf>,
@@ -23,6 +29,12 @@ impl Args {
         Allow::parse(&self.allow).map_err(|problem| anyhow!("--allow: {problem}"))
     }
 
+    pub(super) fn egress(&self) -> anyhow::Result<Egress> {
+        self.trust.egress()
+    }
+}
+
+impl Trust {
     pub(super) fn egress(&self) -> anyhow::Result<Egress> {
         let Some(path) = &self.ca_file else { return Egress::new(None) };
         let trusting = std::fs::read(path).map_err(Into::into).and_then(|pem| Egress::new(Some(&pem)));

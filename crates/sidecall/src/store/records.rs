@@ -1,5 +1,7 @@
 //! The SQL for the records of dispatches.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use sidecall_core::attempt::Exchange;
 use sidecall_core::id::Id;
@@ -9,6 +11,9 @@ use sidecall_core::time::Millis;
 
 use super::sql::{Row, Statement, encode};
 use super::{Commit, Page, Store, StoreError, TenantKey, TenantStore, Urgency};
+
+/// A record that ended this soon after it started is found by its id. A slower one also has its end in an index.
+const QUICK: Duration = Duration::from_secs(1);
 
 /// A record, ready to be stored.
 #[derive(Clone, Debug)]
@@ -34,6 +39,7 @@ impl RecordRow {
             last.response_body = body;
         }
         let result = &record.result;
+        let lost_at = lost_at.or(record.finished_at.filter(|end| *end > result.dispatch_id.time() + QUICK));
         Self { id: result.dispatch_id, name: result.name.clone(), outcome: result.outcome, lost_at, blob }
     }
 }
@@ -57,6 +63,8 @@ pub(crate) struct RecordFilter {
     pub(crate) name: Option<String>,
     pub(crate) outcome: Option<Outcome>,
     pub(crate) since: Option<Millis>,
+    /// By the time of its end, or of its start while it is pending.
+    pub(crate) changed_since: Option<Millis>,
     pub(crate) cursor: Option<Id>,
     pub(crate) limit: usize,
 }
@@ -75,8 +83,10 @@ impl TenantStore<'_> {
 
     /// Replaces a record, unless its outcome is no longer the one that was read.
     pub(crate) fn replace_record(self, record: RecordRow, was: Outcome) -> Statement {
-        let sql = "UPDATE dispatches SET outcome = ?4, record = ?5 WHERE id = ?2 AND tenant = ?1 AND outcome = ?3";
-        self.statement(sql).bind(record.id).bind_word(was.as_str()).bind_word(record.outcome.as_str()).bind(record.blob)
+        let sql = "UPDATE dispatches SET outcome = ?4, record = ?5, lost_at = COALESCE(?6, lost_at)
+                   WHERE id = ?2 AND tenant = ?1 AND outcome = ?3";
+        let head = self.statement(sql).bind(record.id).bind_word(was.as_str()).bind_word(record.outcome.as_str());
+        head.bind(record.blob).bind_optional(record.lost_at)
     }
 
     /// A record, and the key of its call.
@@ -103,6 +113,10 @@ impl TenantStore<'_> {
             (None, None | Some(Outcome::Ok)) => self.statement("SELECT record FROM dispatches WHERE tenant = ?1"),
             (None, Some(_)) => self.statement("SELECT record FROM dispatches WHERE tenant = ?1 AND outcome <> 'ok'"),
         };
+        let statement = match filter.changed_since {
+            Some(moment) => self.changed_since(statement, moment).await?,
+            None => statement,
+        };
         let statement = statement
             .and("AND outcome = ?", filter.outcome.map(|outcome| outcome.as_str().to_owned()))
             .and("AND name = ?", filter.name)
@@ -110,7 +124,18 @@ impl TenantStore<'_> {
             .and("AND id < ?", filter.cursor)
             .and("ORDER BY id DESC LIMIT ?", Some(filter.limit as i64 + 1));
         let records = self.browse(statement, |mut row| read_record(&mut row)).await?;
-        Ok(Page::of(records, filter.limit, |record| record.result.dispatch_id))
+        let mut page = Page::of(records, filter.limit, |record| record.result.dispatch_id);
+        page.items.retain(|record| Some(record.finished_at.unwrap_or(record.started_at)) >= filter.changed_since);
+        Ok(page)
+    }
+
+    /// Narrows a list to the records that may have changed since `moment`, and to the range of ids that holds them.
+    async fn changed_since(self, list: Statement, moment: Millis) -> Result<Statement, StoreError> {
+        let quick = Id::first_at(moment - QUICK);
+        let sql = "SELECT MIN(id + 0) FROM dispatches WHERE tenant = ?1 AND lost_at >= ?2 AND outcome <> 'pending'";
+        let slow = self.browse(self.statement(sql).bind(moment), |mut row| Ok(row.optional::<Id>())).await?;
+        let first = slow.into_iter().flatten().fold(quick, Id::min);
+        Ok(list.and("AND id >= ?", Some(first)).and("AND (id >= ?", Some(quick)).and("OR lost_at >= ?)", Some(moment)))
     }
 
     /// Stores records that were read and changed, with the outcomes that they had.

@@ -24,7 +24,7 @@ CREATE TABLE dispatches (
     call_key INTEGER NOT NULL REFERENCES calls (id) ON DELETE CASCADE,
     name     TEXT NOT NULL,
     outcome  TEXT NOT NULL,
-    -- While it is pending: when its server is taken to have died.
+    -- While it is pending: when its server is taken to have died. Afterwards, if it took over a second: when it ended.
     lost_at  INTEGER,
     -- What the repeat rules keep of a write, and the call's version when that last changed.
     version  INTEGER NOT NULL,
@@ -33,6 +33,7 @@ CREATE TABLE dispatches (
 );
 CREATE INDEX dispatches_by_call ON dispatches (call_key, id);
 CREATE INDEX dispatches_by_tenant ON dispatches (tenant, id, name);
+CREATE INDEX dispatches_slow ON dispatches (tenant, lost_at) WHERE lost_at IS NOT NULL AND outcome <> 'pending';
 CREATE INDEX dispatches_not_ok ON dispatches (outcome, tenant, id) WHERE outcome <> 'ok';
 
 INSERT INTO counters (name, value) VALUES ('node', 0), ('probe', 0);
