@@ -81,7 +81,8 @@ fn safe_wait(effect: Effect, ending: &Ending, now: Millis) -> Option<Duration> {
     }
 }
 
-fn retry_after(answer: &Answer, now: Millis) -> Option<Duration> {
+/// How long the answer's `Retry-After` asks to be left alone.
+pub fn retry_after(answer: &Answer, now: Millis) -> Option<Duration> {
     let text = answer.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     if let Ok(seconds) = text.parse::<f64>() {
         return (seconds >= 0.0).then(|| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));

@@ -61,6 +61,7 @@ async fn dispatch(State(app): State<Arc<App>>, InCall(caller): InCall, request: 
     let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
     let streams = accept.is_some_and(|accept| accept.contains(EVENT_STREAM));
     let call = {
+        let traceparent = crate::traceparent::continued(request.headers());
         let bytes = body::read(request.into_body(), MAX_BODY_BYTES).await?;
         let DispatchRequest { name, arguments, tool_call_id, call_id, turn } = body::parse_borrowed(&bytes)?;
         let call = ToolCall {
@@ -70,6 +71,7 @@ async fn dispatch(State(app): State<Arc<App>>, InCall(caller): InCall, request: 
             tool_call_id: tool_call_id.map(|id| id.0),
             call_id: call_id.map(|id| id.0),
             turn: turn.map(NonZeroU32::get),
+            traceparent,
             ..ToolCall::default()
         };
         within_grant(&caller, call)?

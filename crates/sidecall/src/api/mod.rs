@@ -7,6 +7,7 @@ mod dispatch;
 mod error;
 mod health;
 mod mcp;
+mod monitoring;
 mod providers;
 mod records;
 mod views;
@@ -38,6 +39,7 @@ fn routes() -> Routes {
         .merge(calls::routes())
         .merge(records::routes())
         .merge(health::routes())
+        .merge(monitoring::routes())
         .merge(providers::routes())
         .merge(mcp::routes())
 }

@@ -14,9 +14,9 @@ use utoipa_axum::routes;
 
 use super::auth::Manager;
 use super::body::{Path, Query, page_size};
-use super::views::RecordView;
 use super::{ApiError, App, Routes};
 use crate::dispatch::Refusal;
+use crate::record_view::RecordView;
 use crate::store::RecordFilter;
 
 pub(super) fn routes() -> Routes {

@@ -6,6 +6,7 @@ mod connection;
 mod demo;
 mod dispatch;
 mod import;
+mod logging;
 mod logs;
 mod network;
 mod serve;

@@ -1,13 +1,11 @@
 //! `sidecall serve`.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use tracing::Level;
-
-use super::network;
+use super::{logging, network};
 use crate::server::{DEFAULT_ADDRESS, DEFAULT_MAX_WAITING, Server, Settings, Storage};
 
 #[derive(clap::Args)]
@@ -29,19 +27,12 @@ pub(super) struct Args {
     /// The most dispatches that may wait on this node at once
     #[arg(long, env = "SIDECALL_MAX_WAITING", value_name = "COUNT", default_value_t = DEFAULT_MAX_WAITING)]
     max_waiting: usize,
-    /// The least severe events to log: error, warn, info or debug
-    #[arg(long, env = "SIDECALL_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
-    log_level: Level,
+    #[command(flatten)]
+    logging: logging::Args,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let logs = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(args.log_level).with_target(false);
-    if io::stderr().is_terminal() {
-        logs.init()
-    } else {
-        logs.json().flatten_event(true).init()
-    }
-
+    let _log = args.logging.start()?;
     let server = Server::start(Settings {
         listen: args.listen,
         storage: args.database.map_or(Storage::Folder(args.data_dir), Storage::Postgres),

@@ -93,6 +93,7 @@ impl Job<'_> {
         async move {
             let ToolCall { name, arguments, tool_call_id, never_retried, call_id, alone, call_key, turn, traceparent } =
                 call;
+            let _running = tenant.meters.enter();
             let alone = alone || call_id.is_none();
             let call_id = call_id.unwrap_or_else(|| tenant.new_call_id());
             let now = dispatcher.store.now();

@@ -9,6 +9,7 @@ mod capacity;
 mod job;
 mod lifecycle;
 mod recovery;
+mod report;
 mod sending;
 mod settling;
 mod speech;
@@ -23,7 +24,6 @@ use std::time::Duration;
 use http::HeaderValue;
 use sidecall_core::id::Id;
 use sidecall_core::record::{DispatchResult, Record};
-use sidecall_core::time::Millis;
 use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
@@ -33,6 +33,7 @@ pub(crate) use self::lifecycle::{CallView, Opening};
 pub(crate) use self::speech::{Event, Speaking};
 pub(crate) use self::upkeep::Tenants;
 use crate::calls::{CallError, Calls};
+use crate::notify::Notifier;
 use crate::store::{Store, StoreError};
 use crate::tenant::Tenant;
 
@@ -102,6 +103,7 @@ pub(crate) type Reply = Result<DispatchResult, Refusal>;
 pub(crate) struct Dispatcher {
     store: Arc<Store>,
     calls: Calls,
+    notifier: Arc<Notifier>,
     capacity: Capacity,
     tasks: TaskTracker,
     /// Something was erased, and the embedded store's log may still hold it.
@@ -109,20 +111,21 @@ pub(crate) struct Dispatcher {
 }
 
 impl Dispatcher {
-    /// Takes over a store. If no other process shares it, whatever it shows as running died with the last one.
+    /// Takes over a store. One that has been used before needs [`Self::recover`] next.
     pub(crate) async fn start(store: Store, max_waiting: usize) -> Result<Arc<Self>, StoreError> {
         let store = Arc::new(store);
         let calls = Calls::open(store.clone()).await?;
         let (capacity, tasks) = (Capacity::new(max_waiting), TaskTracker::new());
-        let dispatcher = Arc::new(Self { store, calls, capacity, tasks, erased: AtomicBool::new(false) });
-        if !dispatcher.store.is_shared() {
-            dispatcher.settle_lost(Millis(i64::MAX)).await?;
-        }
-        Ok(dispatcher)
+        let notifier = Arc::new(Notifier::new(store.clone()));
+        Ok(Arc::new(Self { store, calls, notifier, capacity, tasks, erased: AtomicBool::new(false) }))
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {
         &self.store
+    }
+
+    pub(crate) fn notifier(&self) -> &Arc<Notifier> {
+        &self.notifier
     }
 
     /// Runs a tool call. Dropping the future cancels it.

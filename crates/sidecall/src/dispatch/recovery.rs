@@ -8,16 +8,21 @@ use sidecall_core::outcome::{ErrorCode, Failure, Outcome};
 use sidecall_core::record::Record;
 use sidecall_core::time::Millis;
 
-use super::{Dispatcher, settling};
+use super::{Dispatcher, Tenants, report, settling};
 use crate::calls::{CallError, Edit, Which};
 use crate::store::{StoreError, TenantKey};
 
 impl Dispatcher {
+    /// If no other process shares the store, whatever it shows as running at start died with the last one.
+    pub(crate) async fn recover(&self, tenants: &dyn Tenants) -> Result<(), StoreError> {
+        if self.store.is_shared() { Ok(()) } else { self.settle_lost(Millis(i64::MAX), tenants).await }
+    }
+
     /// Settles as `server_lost` every dispatch that is still pending, though it should have ended by `moment`.
-    pub(super) async fn settle_lost(&self, moment: Millis) -> Result<(), StoreError> {
+    pub(super) async fn settle_lost(&self, moment: Millis, tenants: &dyn Tenants) -> Result<(), StoreError> {
         loop {
             let overdue = self.store.overdue_records(moment).await?;
-            let lose = overdue.into_iter().map(|(tenant, key, record)| self.lose(tenant, key, record));
+            let lose = overdue.into_iter().map(|(tenant, key, record)| self.lose(tenants, tenant, key, record));
             let lost = try_join_all(lose).await?.into_iter().filter(|settled| *settled).count();
             if lost == 0 {
                 return Ok(());
@@ -26,7 +31,14 @@ impl Dispatcher {
         }
     }
 
-    async fn lose(&self, tenant: TenantKey, key: Id, mut record: Record) -> Result<bool, StoreError> {
+    async fn lose(
+        &self,
+        tenants: &dyn Tenants,
+        tenant: TenantKey,
+        key: Id,
+        mut record: Record,
+    ) -> Result<bool, StoreError> {
+        let owner = tenants.get(tenant);
         let (id, call_id) = (record.result.dispatch_id, record.result.call_id.clone());
         record.result.attempts = record.result.attempts.max(1);
         let lose = |edit: &mut Edit| {
@@ -44,10 +56,18 @@ impl Dispatcher {
             edit.call.finish(Finish { id, fate: Fate::Unknown, vars: &Vars::new() }, &mut Vec::new(), edit.now);
             let row = settling::row(edit, &mut record, None);
             edit.statements.push(self.store.of(tenant).replace_record(row, Outcome::Pending));
+            if let Some(owner) = &owner {
+                edit.statements.extend(self.notifier.enqueue(owner, edit.call.head().details.channel, &record));
+            }
             true
         };
         match self.calls.get(tenant, &call_id).update(Which::Exactly(key), lose).await {
-            Ok(settled) => Ok(settled),
+            Ok(settled) => {
+                if let Some(owner) = owner.filter(|_| settled) {
+                    report::finished(&owner, &record.result, None, None);
+                }
+                Ok(settled)
+            }
             Err(CallError::Missing) => Ok(false),
             Err(CallError::Store(error)) => Err(error),
         }

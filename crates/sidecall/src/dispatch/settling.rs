@@ -55,6 +55,9 @@ impl Job<'_> {
         };
         let stored = self.try_to_store(key, |edit| finish(edit, record)).await;
 
+        self.dispatcher.notifier.ring(self.tenant);
+        self.report(&record.result);
+
         let was_waiting = waiter.is_waiting();
         let delivered = was_waiting && {
             let content =
@@ -88,6 +91,17 @@ impl Job<'_> {
         }
         edit.durability = if forgetful { Durability::Fenced } else { durability };
         edit.record = Some(row(edit, record, None));
+        if !self.tenant.tools.notifications.is_empty() {
+            edit.statements.extend(self.dispatcher.notifier.enqueue(
+                self.tenant,
+                edit.call.head().details.channel,
+                record,
+            ));
+            // Written behind, a crash could lose the notification of a dispatch that was answered.
+            if edit.durability == Durability::MayLag {
+                edit.durability = Durability::Changes;
+            }
+        }
     }
 
     /// Answers before the real result is in, having first stored that the model will not hear it.

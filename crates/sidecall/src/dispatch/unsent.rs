@@ -44,9 +44,13 @@ impl Job<'_> {
                 waiter.answer(Err(Refusal::CallEnded));
                 return;
             }
-            Ok(earlier) => (earlier.echo(echo, record.result.tool_call_id.take()), true),
+            Ok(earlier) => {
+                self.report_replay(&record.result.name, echo.record());
+                (earlier.echo(echo, record.result.tool_call_id.take()), true)
+            }
             Err(unavailable) => {
                 record.result.fail(unavailable, false);
+                self.report(&record.result);
                 (record.result.clone(), false)
             }
         };
@@ -75,6 +79,7 @@ impl Job<'_> {
         let missed = Missed { write: awaited, cancelled: why.code == ErrorCode::Cancelled, pending: None };
         record.result.fail(why, awaited.is_some());
         if let Some(dispatch_id) = awaited {
+            self.report_replay(&record.result.name, dispatch_id);
             let result = DispatchResult { dispatch_id, replayed: true, ..record.result.clone() };
             self.answer_early(key, missed, result, waiter).await;
         } else {
@@ -96,10 +101,11 @@ impl Job<'_> {
         waiter.answer(Ok(DispatchResult { duration_ms: self.elapsed_ms(), ..record.result.clone() }));
         match (key, awaited) {
             (Some(key), Some(_)) => {
+                self.report(&record.result);
                 self.note_missed(key, Missed { write: awaited, cancelled: false, pending: None }).await
             }
             (Some(key), None) => _ = self.settle(key, Fate::NotSent, Durability::Fenced, record, waiter).await,
-            (None, _) => {}
+            (None, _) => self.report(&record.result),
         }
     }
 }

@@ -28,7 +28,7 @@ impl Dispatcher {
         let sweeping = async {
             loop {
                 sleep(SWEEP_EVERY).await;
-                report("sweeping", self.sweep().await);
+                report("sweeping", self.sweep(tenants).await);
             }
         };
         let purging = async {
@@ -56,13 +56,13 @@ impl Dispatcher {
         }
     }
 
-    async fn sweep(&self) -> Result<(), StoreError> {
+    async fn sweep(&self, tenants: &dyn Tenants) -> Result<(), StoreError> {
         if !self.store.is_healthy() {
             return Ok(());
         }
-        self.settle_lost(self.store.now()).await?;
+        self.settle_lost(self.store.now(), tenants).await?;
         self.forget_ended_calls().await?;
-        if self.erased.swap(false, Relaxed) {
+        if self.erased.swap(false, Relaxed) | self.notifier.take_erased() {
             self.store.clear_log().await.inspect_err(|_| self.erased.store(true, Relaxed))?;
         }
         Ok(())

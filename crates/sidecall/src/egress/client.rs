@@ -66,6 +66,11 @@ impl Client {
         self.0.warm.lock().iter().for_each(|route| route.release(holder));
     }
 
+    /// How many connections the address guard has refused.
+    pub fn refusals(&self) -> u64 {
+        self.0.network.refusals.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     pub(super) fn tokens(&self) -> &Tokens {
         &self.0.tokens
     }

@@ -3,6 +3,8 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -60,11 +62,12 @@ pub(super) struct Network {
     pub(super) node: Arc<Node>,
     allow: Allow,
     pub(super) large_bodies: Semaphore,
+    pub(super) refusals: AtomicU64,
 }
 
 impl Network {
     pub(super) fn new(node: Arc<Node>, allow: Allow) -> Self {
-        Self { node, allow, large_bodies: Semaphore::new(MAX_LARGE_BODIES) }
+        Self { node, allow, large_bodies: Semaphore::new(MAX_LARGE_BODIES), refusals: AtomicU64::new(0) }
     }
 }
 
@@ -124,7 +127,8 @@ impl Dialer {
         passed.truncate(MAX_ADDRESSES);
         match refusal {
             Some(refusal) if passed.is_empty() => {
-                tracing::debug!(origin = %self.origin, reason = %refusal.reason, "the address guard refused a connection");
+                self.network.refusals.fetch_add(1, Relaxed);
+                tracing::warn!(origin = %self.origin, reason = %refusal.reason, "the address guard refused a connection");
                 Err(refusal.into())
             }
             _ => Ok(passed),

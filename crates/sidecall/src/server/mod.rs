@@ -17,7 +17,7 @@ pub(crate) use self::accept::{listen, serve};
 use self::reload::ConfigFile;
 use crate::api::{self, App};
 use crate::directory::Directory;
-use crate::dispatch::Dispatcher;
+use crate::dispatch::{Dispatcher, Tenants};
 use crate::egress::Egress;
 use crate::store::{Store, TenantKey};
 use crate::tenant::{Limits, Tenant};
@@ -72,6 +72,7 @@ impl Server {
         let dispatcher = Dispatcher::start(store.context("cannot open the store")?, max_waiting).await?;
         let default = Tenant::new(TenantKey::DEFAULT, tools, settings.egress.client(settings.allow), Limits::default());
         let directory = Arc::new(Directory::new(settings.api_key.context("set SIDECALL_API_KEY")?, default));
+        dispatcher.recover(&*directory).await?;
         let address = listener.local_addr()?;
         Ok(Self { app: Arc::new(App { dispatcher, directory }), address, listener, config, max_connections })
     }
@@ -82,6 +83,8 @@ impl Server {
         let mut background = tokio::task::JoinSet::new();
         let (dispatcher, directory) = (app.dispatcher.clone(), app.directory.clone());
         background.spawn(async move { dispatcher.keep_up(&*directory).await });
+        let directory = app.directory.clone();
+        background.spawn(app.dispatcher.notifier().clone().run(Arc::new(move |key| Tenants::get(&*directory, key))));
         if let Some(config) = config {
             background.spawn(config.watch(app.directory.clone()));
         }

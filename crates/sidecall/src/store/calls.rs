@@ -133,7 +133,13 @@ impl TenantStore<'_> {
         Commit {
             subject: fingerprint.0 as u64,
             guard: Some(erase("DELETE FROM calls WHERE id = ?2 AND tenant = ?1")),
-            statements: vec![erase("DELETE FROM dispatches WHERE call_key = ?2 AND tenant + 0 = ?1")],
+            statements: vec![
+                erase(
+                    "DELETE FROM outbox WHERE dispatch IN
+                     (SELECT id FROM dispatches WHERE call_key = ?2 AND tenant + 0 = ?1)",
+                ),
+                erase("DELETE FROM dispatches WHERE call_key = ?2 AND tenant + 0 = ?1"),
+            ],
             signal: Some(Signal::Call { tenant: self.tenant, call: fingerprint, interrupts: true, over: true }),
         }
     }
@@ -169,7 +175,9 @@ impl TenantStore<'_> {
                      (SELECT id FROM calls WHERE tenant = ?1 AND id < ?2 AND touched_at < ?3 ORDER BY id LIMIT 250)";
         let before = |sql| self.statement(sql).bind(Id::first_at(moment));
         let purge = |statement| self.store.commit(Commit { guard: Some(statement), ..Commit::default() });
-        Ok(purge(before(records)).await? || purge(before(calls).bind(moment)).await?)
+        Ok(self.purge_outbox(moment).await?
+            || purge(before(records)).await?
+            || purge(before(calls).bind(moment)).await?)
     }
 
     /// Notes that nothing is left to erase of a forgetful call.

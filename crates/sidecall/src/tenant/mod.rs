@@ -2,6 +2,7 @@
 
 mod circuits;
 mod limits;
+mod meters;
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use sidecall_core::tool::{RecordLevel, ToolSet};
 
 pub(crate) use self::circuits::Circuits;
 pub(crate) use self::limits::{Limiter, Limits};
+pub(crate) use self::meters::{Delivery, LATENCY_BOUNDS, Meters, ToolMeter};
 use crate::egress::Client;
 use crate::store::TenantKey;
 
@@ -20,16 +22,25 @@ pub(crate) struct Tenant {
     /// As the API shows it.
     pub(crate) id: Arc<str>,
     pub(crate) tools: Arc<ToolSet>,
-    /// These three outlive a snapshot, unless the change is to their own settings.
+    /// These outlive a snapshot, unless the change is to their own settings.
     pub(crate) client: Client,
     pub(crate) limiter: Arc<Limiter>,
     pub(crate) circuits: Arc<Circuits>,
+    pub(crate) meters: Arc<Meters>,
 }
 
 impl Tenant {
     pub(crate) fn new(key: TenantKey, tools: ToolSet, client: Client, limits: Limits) -> Self {
         let limiter = Arc::new(Limiter::new(limits));
-        Self { key, id: DEFAULT_ID.into(), tools: Arc::new(tools), client, limiter, circuits: Arc::default() }
+        Self {
+            key,
+            id: DEFAULT_ID.into(),
+            tools: Arc::new(tools),
+            client,
+            limiter,
+            circuits: Arc::default(),
+            meters: Arc::default(),
+        }
     }
 
     /// Whether its calls' arguments, bodies and variables are erased when they end.

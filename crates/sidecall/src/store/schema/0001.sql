@@ -36,4 +36,28 @@ CREATE INDEX dispatches_by_tenant ON dispatches (tenant, id, name);
 CREATE INDEX dispatches_slow ON dispatches (tenant, lost_at) WHERE lost_at IS NOT NULL AND outcome <> 'pending';
 CREATE INDEX dispatches_not_ok ON dispatches (outcome, tenant, id) WHERE outcome <> 'ok';
 
+-- Notifications that have not been delivered: one row for each dispatch and receiver.
+CREATE TABLE outbox (
+    dispatch INTEGER NOT NULL REFERENCES dispatches (id) ON DELETE CASCADE,
+    receiver TEXT NOT NULL,
+    tenant   INTEGER NOT NULL,
+    -- The next try or, while a node is sending it, the end of that node's lease.
+    due_at   INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    event    BLOB NOT NULL,
+    PRIMARY KEY (dispatch, receiver)
+);
+CREATE INDEX outbox_by_queue ON outbox (tenant, receiver, due_at, dispatch);
+
+-- How the last tries at each receiver went.
+CREATE TABLE receivers (
+    tenant       INTEGER NOT NULL,
+    receiver     TEXT NOT NULL,
+    tried_at     INTEGER NOT NULL,
+    succeeded_at INTEGER,
+    failed_at    INTEGER,
+    error        TEXT,
+    PRIMARY KEY (tenant, receiver)
+);
+
 INSERT INTO counters (name, value) VALUES ('node', 0), ('probe', 0);
