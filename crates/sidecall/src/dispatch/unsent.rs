@@ -102,7 +102,7 @@ impl Job<'_> {
         match (key, awaited) {
             (Some(key), Some(_)) => {
                 self.report(&record.result);
-                self.note_missed(key, Missed { write: awaited, cancelled: false, pending: None }).await
+                self.note_missed(key, Missed { write: awaited, cancelled: false, pending: None }).await;
             }
             (Some(key), None) => _ = self.settle(key, Fate::NotSent, Durability::Fenced, record, waiter).await,
             (None, _) => self.report(&record.result),

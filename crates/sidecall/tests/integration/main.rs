@@ -10,4 +10,6 @@
 mod support;
 
 mod cli;
+mod monitoring;
+mod notifications;
 mod restarts;
