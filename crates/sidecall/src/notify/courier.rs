@@ -155,7 +155,9 @@ impl Courier {
     /// The news to store, having logged a failure in it. A busy receiver's would be much the same in every round.
     fn worth_noting(&mut self, tenant: &Tenant, receiver: &Receiver, news: &Contact) -> Contact {
         let (now, kinds) = (self.now(), [news.succeeded_at.is_some(), news.failure.is_some()]);
-        if kinds == self.noted.1 && now.since(self.noted.0) < NOTE_EVERY {
+        let is_stale = kinds == self.noted.1 && now.since(self.noted.0) < NOTE_EVERY;
+        // A tenant that was deleted during the round must not get a row again.
+        if is_stale || addressee(&self.lookup, &self.queue).is_none() {
             return Contact::default();
         }
         self.noted = (now, kinds);

@@ -1,5 +1,8 @@
 //! Metrics, the log and `traceparent`.
 
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, ChildStderr, Stdio};
+
 use crate::support::*;
 
 on_both_stores!(dispatches_are_counted_by_tool_and_outcome, the_log_has_each_dispatch_and_nothing_private);
@@ -101,20 +104,45 @@ fn the_log_has_each_dispatch_and_nothing_private(db: Db) {
     assert!(!server.log().contains("private") && !server.log().contains(API_KEY), "{}", server.log());
 }
 
+/// A server whose log is read only as far as the test asks.
+struct Piped(Child, BufReader<ChildStderr>);
+
+impl Piped {
+    fn start(setup: &Setup) -> Self {
+        let mut child = setup.command(["serve"]).stderr(Stdio::piped()).spawn().unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap());
+        Self(child, log)
+    }
+
+    fn line_with(&mut self, text: &str) -> String {
+        self.1.by_ref().lines().map(Result::unwrap).find(|line| line.contains(text)).unwrap()
+    }
+}
+
+impl Drop for Piped {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
 #[test]
 fn as_text_the_log_shows_a_tool_files_mistakes_on_their_lines() {
     let setup = Setup::new(Db::Sqlite).tools(json!([])).env("SIDECALL_LOG_FORMAT", "text");
-    let path = setup.store.folder.path().join("log");
-    let mut child = setup.command(["serve"]).stderr(std::fs::File::create(&path).unwrap()).spawn().unwrap();
-    let logged = |text: &str| eventually(text, || std::fs::read_to_string(&path).ok().filter(|log| log.contains(text)));
-    let log = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        logged("listening");
-        std::fs::write(setup.store.tool_file(), r#"{"tools": [], "retention_dais": 3}"#).unwrap();
-        logged("stay in use")
-    }));
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert_contains(&log.unwrap(), "\n1 | {\"tools\": [], \"retention_dais\"");
+    let mut server = Piped::start(&setup);
+    server.line_with("listening");
+    std::fs::write(setup.store.tool_file(), r#"{"tools": [], "retention_dais": 3}"#).unwrap();
+    assert!(server.line_with(r#""tools": []"#).starts_with("1 | {"));
+}
+
+#[test]
+fn a_log_that_nobody_reads_holds_up_no_dispatch() {
+    let setup = Setup::new(Db::Sqlite);
+    let mut server = Piped::start(&setup);
+    let listening: Value = serde_json::from_str(&server.line_with("listening")).unwrap();
+    let client = Client::new(listening["address"].as_str().unwrap().parse().unwrap(), API_KEY);
+    // Each writes a line, and together they are twice what a pipe holds.
+    (0..400).for_each(|_| assert_has!(client.run(&"x".repeat(100), json!({})), {"outcome": "failed"}));
 }
 
 #[test]
@@ -133,4 +161,10 @@ fn a_valid_traceparent_is_continued_and_an_invalid_one_ignored() {
 
     server.with_header("traceparent", "00-not-a-trace").run("book", json!({}));
     assert_eq!(endpoint.nth("/book", 2).header("traceparent"), None);
+
+    let mcp = server.with_header("traceparent", &format!("00-{trace}-{parent}-01"));
+    let mcp = mcp.with_header("accept", "application/json, text/event-stream");
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "book"}});
+    mcp.with_header("mcp-protocol-version", "2025-11-25").post("/mcp", call);
+    assert_contains(endpoint.nth("/book", 3).header("traceparent").unwrap(), trace);
 }

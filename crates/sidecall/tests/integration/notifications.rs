@@ -18,6 +18,7 @@ on_both_stores!(
     a_late_result_of_an_erased_call_is_not_notified,
     the_guard_refuses_a_receiver_for_good,
     a_day_old_notification_is_given_up,
+    retention_covers_the_outbox,
     the_queue_of_a_removed_receiver_is_dropped,
 );
 
@@ -184,19 +185,34 @@ fn the_guard_refuses_a_receiver_for_good(db: Db) {
     assert_eq!(endpoint.opened(), 0);
 }
 
-fn a_day_old_notification_is_given_up(db: Db) {
-    let endpoint = Endpoint::start();
-    let mut server = stopped_with_backlog(db, &endpoint);
-    // An id holds its time above 22 other bits. This leaves a copy of the dispatch that is 25 hours older.
-    let age = (25 * 3_600_000_i64) << 22;
-    server.setup.store.execute(&format!(
+/// Adds a copy of each dispatch and notification that is older by `hours`.
+fn add_aged_copies(stopped: &Server, hours: i64) {
+    // An id holds its time above 22 other bits.
+    let age = (hours * 3_600_000) << 22;
+    stopped.setup.store.execute(&format!(
         "CREATE TABLE aged AS SELECT * FROM dispatches; UPDATE aged SET id = id - {age};
          INSERT INTO dispatches SELECT * FROM aged;
          INSERT INTO outbox SELECT dispatch - {age}, receiver, tenant, 0, failures, event FROM outbox"
     ));
+}
+
+fn a_day_old_notification_is_given_up(db: Db) {
+    let endpoint = Endpoint::start();
+    let mut server = stopped_with_backlog(db, &endpoint);
+    add_aged_copies(&server, 25);
     server.restart();
     server.logged("given up");
     assert_has!(status(&server), {"pending": 1});
+}
+
+fn retention_covers_the_outbox(db: Db) {
+    let endpoint = Endpoint::start();
+    let mut server = stopped_with_backlog(db, &endpoint);
+    add_aged_copies(&server, 31 * 24);
+    // With nothing due, no try can fail and give it up.
+    server.setup.store.execute(&format!("UPDATE outbox SET due_at = {}", i64::MAX / 2));
+    server.restart();
+    until("the old notification to go", || status(&server)["pending"] == 1);
 }
 
 fn the_queue_of_a_removed_receiver_is_dropped(db: Db) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use rmcp::model::{self, CallToolResult, ContentBlock, RequestId, ToolAnnotations};
 use serde_json::Value;
 use sidecall_core::id::Id;
@@ -19,6 +19,7 @@ use crate::api::views::content_for;
 use crate::api::{ApiError, App};
 use crate::directory::Caller;
 use crate::dispatch::{Refusal, Reply, Speaking, ToolCall};
+use crate::traceparent;
 
 static CALL_ID: HeaderName = HeaderName::from_static("x-call-id");
 
@@ -29,6 +30,7 @@ pub(super) struct Client {
     call_id: Option<String>,
     call_key: Option<Id>,
     session: Option<Session>,
+    traceparent: Option<HeaderValue>,
 }
 
 impl Client {
@@ -39,7 +41,14 @@ impl Client {
         });
         let named = ToolCall { call_id: named.transpose()?.map(|id| id.0), ..ToolCall::default() };
         let ToolCall { call_id, call_key, .. } = within_grant(&caller, named)?;
-        Ok(Self { app, caller, call_id, call_key, session: Session::of(headers) })
+        Ok(Self {
+            app,
+            caller,
+            call_id,
+            call_key,
+            session: Session::of(headers),
+            traceparent: traceparent::continued(headers),
+        })
     }
 
     pub(super) async fn list_tools(&self) -> Result<Vec<model::Tool>, ApiError> {
@@ -98,6 +107,7 @@ impl Client {
             call_id,
             alone: self.call_id.is_none(),
             call_key: self.call_key,
+            traceparent: self.traceparent.clone(),
             ..ToolCall::default()
         }
     }
