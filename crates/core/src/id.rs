@@ -19,6 +19,9 @@ const LAST_MOMENT: i64 = i64::MAX >> TIME_SHIFT;
 pub struct Id(pub i64);
 
 impl Id {
+    /// How many nodes can make ids at once.
+    pub const NODES: i64 = 1 << NODE_BITS;
+
     /// No id made at or after `moment` is smaller.
     pub fn first_at(moment: Millis) -> Self {
         Self(moment.0.saturating_sub(EPOCH).clamp(0, LAST_MOMENT) << TIME_SHIFT)
@@ -27,7 +30,7 @@ impl Id {
     /// The id that `node` makes after this one. It is greater even if the clock went back.
     pub fn next(self, node: i64, now: Millis) -> Self {
         let tick = ((self.0 >> NODE_BITS) + 1).max(Self::first_at(now).0 >> NODE_BITS);
-        Self(tick << NODE_BITS | node.rem_euclid(1 << NODE_BITS))
+        Self(tick << NODE_BITS | node.rem_euclid(Self::NODES))
     }
 
     pub fn time(self) -> Millis {

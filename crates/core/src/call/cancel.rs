@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::writes::{Fate, Given};
 use super::{Call, Tick};
 use crate::fingerprint::Fingerprint;
+use crate::id::Id;
 use crate::time::Millis;
 
 /// How long a cancel waits for its dispatch. Providers reuse ids, so it must not wait for ever.
@@ -55,14 +56,34 @@ impl Call {
         self.head.cancels.iter().any(|cancel| cancel.tick > since && names_it(cancel))
     }
 
+    /// Whether a cancel is waiting for a dispatch with this id.
+    pub fn has_early_cancel(&self, tool_call_id: &str, now: Millis) -> bool {
+        self.early_cancel(tool_call_id, now).is_some()
+    }
+
     /// Whether a cancel was waiting for this id. It stops one dispatch only.
-    pub(super) fn take_early_cancel(&mut self, tool_call_id: &str, now: Millis) -> bool {
-        let waiting = |cancel: &Cancel| {
-            cancel.early_until.is_some_and(|until| now < until) && cancel.tool_call_id.as_deref() == Some(tool_call_id)
-        };
-        let Some(at) = self.head.cancels.iter().position(waiting) else { return false };
+    pub fn take_early_cancel(&mut self, tool_call_id: &str, now: Millis) -> bool {
+        let Some(at) = self.early_cancel(tool_call_id, now) else { return false };
         self.edit_head().cancels[at].early_until = None;
         true
+    }
+
+    /// The model did not get the answer that was `given` because of this write.
+    pub fn retract(&mut self, write: Id, given: Given, now: Millis) {
+        self.edit_write(write, |write| {
+            write.missed_at = Some(now);
+            match given {
+                Given::Held(_) => write.has_held = false,
+                Given::CheckFirst => write.warned = None,
+                Given::Own | Given::Waiting(_) | Given::AlreadyDone => write.cancelled = true,
+            }
+        });
+    }
+
+    fn early_cancel(&self, tool_call_id: &str, now: Millis) -> Option<usize> {
+        self.head.cancels.iter().position(|cancel| {
+            cancel.early_until.is_some_and(|until| now < until) && cancel.tool_call_id.as_deref() == Some(tool_call_id)
+        })
     }
 
     pub(super) fn note_untraced(&mut self, tool_call_id: &str) {
@@ -75,15 +96,7 @@ impl Call {
     /// The model did not get what this id was answered with. Gives whether the id is known.
     fn unsay(&mut self, tool_call_id: &str, now: Millis) -> bool {
         let Some((write, latest)) = self.writes.latest_use(tool_call_id) else { return false };
-        let given = latest.given;
-        self.edit_write(write.id, |write| {
-            write.missed_at = Some(now);
-            match given {
-                Given::Held(_) => write.has_held = false,
-                Given::CheckFirst => write.warned = None,
-                Given::Own | Given::Waiting(_) | Given::AlreadyDone => write.cancelled = true,
-            }
-        });
+        self.retract(write.id, latest.given, now);
         true
     }
 }

@@ -89,6 +89,9 @@ pub struct Changes {
     pub writes: Vec<Id>,
     /// Running dispatches must look whether they were cancelled.
     pub interrupts: bool,
+    /// For [`Call::undo`]: the writes that were edited and the clock, as they were.
+    old_writes: Vec<Write>,
+    old_clock: Option<Tick>,
 }
 
 impl Changes {
@@ -169,6 +172,14 @@ impl Call {
         std::mem::take(&mut self.changes)
     }
 
+    /// Takes back changes that lost to someone else's, so that a long call need not be read again whole.
+    /// [`Call::catch_up`] must follow, with the stored head.
+    pub fn undo(&mut self, changes: Changes) {
+        changes.writes.iter().for_each(|id| self.writes.remove(*id));
+        changes.old_writes.into_iter().for_each(|write| self.writes.put(write));
+        self.clock = changes.old_clock.unwrap_or(self.clock);
+    }
+
     /// Notes activity, and the turn if one is given.
     pub fn touch(&mut self, turn: Option<u32>, now: Millis) {
         if let Some(turn) = turn.filter(|turn| *turn != self.head.turn) {
@@ -203,12 +214,15 @@ impl Call {
     }
 
     fn edit_write(&mut self, id: Id, edit: impl FnOnce(&mut Write)) {
-        if self.writes.edit(id, edit) && !self.changes.writes.contains(&id) {
+        if let Some(old) = self.writes.get(id).filter(|_| !self.changes.writes.contains(&id)) {
+            self.changes.old_writes.push(old.clone());
             self.changes.writes.push(id);
         }
+        self.writes.edit(id, edit);
     }
 
     fn tick(&mut self) -> Tick {
+        self.changes.old_clock.get_or_insert(self.clock);
         self.clock.0 += 1;
         self.clock
     }

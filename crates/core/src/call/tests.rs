@@ -186,3 +186,20 @@ fn a_long_call_stays_bounded_and_an_idle_one_ends() {
     script.now = NOW + IDLE_LIMIT;
     assert_eq!(script.ask(BOOK, "new", 14), Admission::Ended);
 }
+
+#[test]
+fn a_change_that_lost_to_another_node_is_undone_whole() {
+    let mut script = Script::interrupted_booking();
+    script.call.take_changes();
+    let (head, writes, clock) = (script.call.head().clone(), script.call.writes().to_vec(), script.call.clock);
+
+    assert_eq!(script.ask(BOOK, "a", 15), Admission::Held(Id(1)));
+    assert!(is_sent(&script.ask(BOOK, "b", 15)));
+    script.finish(3, json!({}));
+    let changes = script.call.take_changes();
+    script.call.undo(changes);
+    script.call.catch_up(head, []);
+
+    assert_eq!((script.call.writes(), script.call.clock), (&*writes, clock));
+    assert_eq!(script.ask(BOOK, "a", 14), Admission::Echo(Echo::Same(Id(1))));
+}

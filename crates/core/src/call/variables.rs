@@ -103,13 +103,18 @@ impl Call {
         }
     }
 
+    /// Whether this dispatch has yet to set its variables.
+    pub fn is_setter(&self, id: Id) -> bool {
+        self.setter_position(id).is_some()
+    }
+
     pub(super) fn awaits_variable(&self, uses: &[String], since: Tick, now: Millis) -> bool {
         let earlier = self.head.setters.iter().filter(|setter| setter.tick <= since && now < setter.over_by);
         earlier.flat_map(|setter| &setter.names).any(|name| uses.contains(name))
     }
 
     pub(super) fn add_setter(&mut self, id: Id, wish: &Wish, now: Millis) {
-        if wish.sets.is_empty() || self.setter_position(id).is_some() {
+        if wish.sets.is_empty() || self.is_setter(id) {
             return;
         }
         let (tool, names, tick) = (wish.tool.to_owned(), wish.sets.to_vec(), self.tick());

@@ -152,12 +152,16 @@ impl Writes {
         }
     }
 
-    /// Whether there was such a write.
-    pub(super) fn edit(&mut self, id: Id, edit: impl FnOnce(&mut Write)) -> bool {
-        let Ok(at) = self.position(id) else { return false };
+    pub(super) fn edit(&mut self, id: Id, edit: impl FnOnce(&mut Write)) {
+        let Ok(at) = self.position(id) else { return };
         edit(&mut self.all[at]);
         self.index(at);
-        true
+    }
+
+    pub(super) fn remove(&mut self, id: Id) {
+        let Ok(at) = self.position(id) else { return };
+        self.all.remove(at);
+        self.open.remove(&id);
     }
 
     fn position(&self, id: Id) -> Result<usize, usize> {

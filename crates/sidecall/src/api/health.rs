@@ -1,6 +1,7 @@
 //! What a load balancer and a supervisor ask.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use axum::extract::State;
 use http::StatusCode;
@@ -21,7 +22,10 @@ async fn healthz() -> &'static str {
 /// Whether this node can run dispatches
 #[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = 200, description = "Ready", body = String)))]
 async fn readyz(State(app): State<Arc<App>>) -> Result<&'static str, ApiError> {
-    if !app.dispatcher.store().is_healthy() {
+    if app.stopping.load(Relaxed) {
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", "this node is stopping"));
+    }
+    if !app.dispatcher.store().is_responsive() {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", "the store is unavailable"));
     }
     Ok("ready\n")

@@ -13,6 +13,7 @@ mod records;
 mod views;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use axum::Router;
 use http::StatusCode;
@@ -27,6 +28,8 @@ use crate::dispatch::Dispatcher;
 
 /// What every handler can reach.
 pub(crate) struct App {
+    /// The node has been told to stop, though it may serve a little longer.
+    pub(crate) stopping: AtomicBool,
     pub(crate) dispatcher: Arc<Dispatcher>,
     pub(crate) directory: Arc<Directory>,
 }

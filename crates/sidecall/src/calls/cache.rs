@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -29,6 +29,8 @@ pub(super) struct Held {
 pub(super) struct Slot {
     /// None until it is loaded, and whenever it may differ from the store.
     pub(super) state: tokio::sync::Mutex<Option<Box<Held>>>,
+    /// A commit was given up on, and may still take effect.
+    pub(super) in_doubt: AtomicBool,
     pub(super) changed: Wake,
     pub(super) interrupted: Wake,
     pub(super) upkeep_at: AtomicI64,

@@ -144,9 +144,10 @@ impl CallHandle<'_> {
     ) -> Result<R, CallError> {
         let store = &*self.calls.store;
         let mut cached = self.slot.state.lock().await;
+        let mut outrun = None;
         loop {
-            let mut held = cached.take();
-            let trusted = held.is_some() && (!store.is_shared() || matches!(which, Which::Cached(_)));
+            let trusted = cached.is_some() && (!store.is_shared() || matches!(which, Which::Cached(_)));
+            let mut held = cached.take().or(outrun);
             if !trusted && self.may_be_stored() {
                 held = Box::pin(self.load(held)).await?;
             }
@@ -171,6 +172,7 @@ impl CallHandle<'_> {
                 *cached = Some(held);
                 return Ok(value);
             }
+            outrun = Some(held).filter(|_| store.is_shared());
         }
     }
 
@@ -203,12 +205,15 @@ impl CallHandle<'_> {
         if !self.calls.store.is_shared() {
             // The call's last changes may still be in the queue.
             self.calls.store.flush().await?;
+        } else if self.slot.in_doubt.load(Relaxed) {
+            self.calls.store.outwait(self.fingerprint).await?;
+            self.slot.in_doubt.store(false, Relaxed);
         }
         let known = held.as_ref().map(|held| held.known).unwrap_or_default();
         let Some(stored) = self.store().load_call(self.call_id, known).await? else { return Ok(None) };
         let Some(head) = stored.head else { return Ok(held) };
         let mut call = match held {
-            Some(held) if known.key == stored.known.key => held.call,
+            Some(held) if known.leads_to(stored.known) => held.call,
             _ => Call::stored(head.clone()),
         };
         call.catch_up(head, stored.writes);
@@ -216,7 +221,7 @@ impl CallHandle<'_> {
         Ok(Some(Box::new(Held { known: stored.known, call })))
     }
 
-    /// False if the stored call is no longer the one that was edited.
+    /// False if the stored call is no longer the one that was edited; the edit is then undone.
     async fn save(
         &self,
         held: &mut Held,
@@ -236,8 +241,14 @@ impl CallHandle<'_> {
         let commit = self.store().change_call(change);
         if lags {
             store.commit_behind(commit).await;
-        } else if !store.commit(commit).await? {
-            return Ok(false);
+        } else {
+            self.slot.in_doubt.store(true, Relaxed);
+            let applied = store.commit(commit).await?;
+            self.slot.in_doubt.store(false, Relaxed);
+            if !applied {
+                held.call.undo(changes);
+                return Ok(false);
+            }
         }
         held.known.version += i64::from(checked);
         if !changes.is_empty() {

@@ -4,9 +4,12 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use super::{logging, network};
 use crate::server::{DEFAULT_ADDRESS, DEFAULT_MAX_WAITING, Server, Settings, Storage};
+
+const SHARED_STOP_DELAY: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,6 +30,9 @@ pub(super) struct Args {
     /// The most dispatches that may wait on this node at once
     #[arg(long, env = "SIDECALL_MAX_WAITING", value_name = "COUNT", default_value_t = DEFAULT_MAX_WAITING)]
     max_waiting: usize,
+    /// How long to go on serving after SIGTERM, for a load balancer to notice [default: 3 with --database, else 0]
+    #[arg(long, env = "SIDECALL_STOP_DELAY", value_name = "SECONDS", value_parser = seconds)]
+    stop_delay: Option<Duration>,
     #[command(flatten)]
     logging: logging::Args,
 }
@@ -35,6 +41,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let _log = args.logging.start()?;
     let server = Server::start(Settings {
         listen: args.listen,
+        stop_delay: args.stop_delay.or(args.database.as_ref().map(|_| SHARED_STOP_DELAY)).unwrap_or_default(),
         storage: args.database.map_or(Storage::Folder(args.data_dir), Storage::Postgres),
         config: args.config,
         api_key: std::env::var("SIDECALL_API_KEY").ok(),
@@ -47,6 +54,10 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     tracing::info!(address = %server.address, "listening");
     server.run(stop).await?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
 /// Resolves at SIGTERM or Ctrl-C. A second one ends the process at once.

@@ -49,6 +49,7 @@ impl Demo {
         let egress = Egress::new(None)?;
         let allow = Allow::parse([restaurant_address.to_string()]).map_err(anyhow::Error::msg)?;
         let settings = |listen| Settings {
+            stop_delay: std::time::Duration::ZERO,
             listen,
             storage: Storage::Memory,
             config: None,

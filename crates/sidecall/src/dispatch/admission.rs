@@ -72,20 +72,22 @@ impl<'a> Job<'a> {
     ) -> Option<Cleared<'a>> {
         let start = |now| Call::start(Default::default(), None, self.tenant.is_forgetful(), now);
         let mut pass = Pass { since: None, over_limit, speech: speech.as_ref() };
-        let (mut key, mut awaited) = (call_key, None);
+        let (mut key, mut awaited, mut news) = (call_key, None, None);
         loop {
             let (changes_seen, interrupts_seen) = (self.call.changed().count(), self.call.interrupted().count());
             let which = key.map_or(Which::OrStart(&start), Which::Exactly);
             let look = self.call.update(which, |edit| {
                 key = Some(edit.key);
-                self.decide(edit, &pass, record)
+                let decision = self.decide(edit, &pass, record);
+                news = self.news(&decision);
+                decision
             });
             let decision = match self.with_patience(look).await {
                 Ok(decision) => decision,
                 Err(CallError::Missing) if pass.since.is_some() => Admission::Interrupted,
                 Err(CallError::Missing) => return refuse(waiter, Refusal::NoSuchCall),
                 Err(CallError::Store(error)) => {
-                    Box::pin(self.give_up_on_store(key, awaited, &error, record, waiter)).await;
+                    Box::pin(self.give_up_on_store(key, awaited, news, &error, record, waiter)).await;
                     return None;
                 }
             };

@@ -11,6 +11,7 @@ use sidecall_core::context::{CallDetails, Vars};
 use sidecall_core::fingerprint::Fingerprint;
 use sidecall_core::id::Id;
 use sidecall_core::json;
+use sidecall_core::record::Record;
 
 use super::{Cause, Dispatcher, Refusal, ToolCall, warmth};
 use crate::calls::{CallError, Edit, Which};
@@ -152,9 +153,25 @@ impl Dispatcher {
             } else if key.is_some() {
                 return Err(Refusal::CallEnded);
             }
-            Ok(())
+            Ok((edit.key, tool_call_id.filter(|id| edit.call.has_early_cancel(id, edit.now))))
         };
-        self.calls.get(tenant.key, call_id).update(key.map_or(Which::Existing, Which::Exactly), cancel).await?
+        let handle = self.calls.get(tenant.key, call_id);
+        let (key, unseen) = handle.update(key.map_or(Which::Existing, Which::Exactly), cancel).await??;
+        // A read leaves no trace in its call. If another node ran it, the cancel must not wait for the id's next use.
+        if let Some(id) = unseen.filter(|_| self.store.is_shared())
+            && self.was_recorded(tenant, call_id, id).await
+        {
+            handle.update(Which::Exactly(key), |edit| edit.call.take_early_cancel(id, edit.now)).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether one of the call's latest records is known to have this id.
+    async fn was_recorded(&self, tenant: &Tenant, call_id: &str, tool_call_id: &str) -> bool {
+        self.store.let_others_catch_up().await;
+        let filter = RecordFilter { call_id: Some(call_id.to_owned()), limit: 16, ..RecordFilter::default() };
+        let has_id = |record: &Record| record.result.tool_call_id.as_deref() == Some(tool_call_id);
+        self.store.of(tenant.key).list_records(filter).await.is_ok_and(|page| page.items.iter().any(has_id))
     }
 
     pub(crate) async fn end_call(&self, tenant: &Tenant, call_id: &str) -> Result<CallView, Refusal> {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use sidecall_core::call::{Fate, Finish};
+use sidecall_core::call::{Fate, Finish, Given};
 use sidecall_core::context::Vars;
 use sidecall_core::id::Id;
 use sidecall_core::record::{DispatchResult, Record};
@@ -83,6 +83,10 @@ impl Job<'_> {
 
     /// Runs under the call's lock, perhaps more than once.
     fn finish(&self, edit: &mut Edit, fate: Fate, found: &Vars, durability: Durability, record: &mut Record) {
+        if edit.call.is_setter(self.id) {
+            // What an earlier run set was not stored.
+            record.result.vars.clear();
+        }
         let set = edit.call.finish(Finish { id: self.id, fate, vars: found }, &mut record.result.warnings, edit.now);
         record.result.vars.extend(set);
         let forgetful = edit.call.head().forgetful;
@@ -117,13 +121,24 @@ impl Job<'_> {
         self.keep_trying(key, true, |edit| self.apply_missed(edit, &missed)).await;
     }
 
+    /// The model was to be told about an earlier write, and was not.
+    pub(super) async fn retract(&self, key: Id, (write, given): (Id, Given)) {
+        self.keep_trying(key, true, |edit| {
+            edit.call.abandon(&self.arrival(None, None), None, false, edit.now);
+            edit.call.retract(write, given, edit.now);
+        })
+        .await;
+    }
+
     pub(super) async fn try_to_note_missed(&self, key: Id, missed: &Missed) -> bool {
         self.try_to_store(key, |edit| self.apply_missed(edit, missed)).await
     }
 
     fn apply_missed(&self, edit: &mut Edit, missed: &Missed) {
         edit.call.abandon(&self.arrival(None, None), missed.write, missed.cancelled, edit.now);
-        edit.record = missed.pending.clone().filter(|_| !is_forgotten(edit));
+        // While this node was cut off, another may have settled it as lost.
+        let running = edit.call.write(self.id).is_none_or(|write| write.fate == Fate::Running);
+        edit.record = missed.pending.clone().filter(|_| running && !is_forgotten(edit));
     }
 
     /// True also if the call has been erased: then there is nothing to store.

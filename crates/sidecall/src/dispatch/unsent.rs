@@ -1,6 +1,6 @@
 //! The ways in which a dispatch ends without a request: refused, held, answered from an earlier one, or given up.
 
-use sidecall_core::call::{Admission, Echo, Fate};
+use sidecall_core::call::{Admission, Echo, Fate, Given};
 use sidecall_core::id::Id;
 use sidecall_core::outcome::{ErrorCode, Failure};
 use sidecall_core::record::{DispatchResult, Record};
@@ -20,30 +20,41 @@ impl Job<'_> {
         record: &mut Record,
         waiter: &mut Waiter,
     ) {
-        match decision {
-            Admission::Echo(echo) => self.answer_with_echo(key, echo, record, waiter).await,
+        let news = self.news(&decision);
+        let told = match decision {
+            Admission::Echo(echo) => self.answer_with_echo(echo, record, waiter).await,
             Admission::Held(earlier) => {
                 let notice = self.earlier_record(earlier).await.map(|earlier| earlier.hold_notice());
                 let told = notice.is_ok();
                 record.result.fail(notice.unwrap_or_else(|unavailable| unavailable), false);
-                if !(self.settle(key, Fate::NotSent, Durability::Changes, record, waiter).await && told) {
-                    self.note_missed(key, Missed::cancelled(earlier)).await;
-                }
+                self.settle(key, Fate::NotSent, Durability::Changes, record, waiter).await && told
             }
             Admission::Refused(failure) => {
                 record.result.fail(failure, false);
-                self.settle(key, Fate::NotSent, Durability::MayLag, record, waiter).await;
+                self.settle(key, Fate::NotSent, Durability::MayLag, record, waiter).await
             }
-            _ => _ = waiter.answer(Err(Refusal::CallEnded)),
+            _ => waiter.answer(Err(Refusal::CallEnded)),
+        };
+        if let Some(news) = news.filter(|_| !told) {
+            self.retract(key, news).await;
         }
     }
 
-    async fn answer_with_echo(&self, key: Id, echo: Echo, record: &mut Record, waiter: &mut Waiter) {
+    /// The earlier write that a decision tells the model about, and what it says.
+    pub(super) fn news(&self, decision: &Decision) -> Option<(Id, Given)> {
+        match *decision {
+            Admission::Echo(Echo::Same(write)) => Some((write, Given::Own)),
+            Admission::Echo(Echo::AlreadyDone(write)) => Some((write, Given::AlreadyDone)),
+            Admission::Echo(Echo::CheckFirst(write)) => Some((write, Given::CheckFirst)),
+            Admission::Held(write) => Some((write, Given::Held(self.id))),
+            _ => None,
+        }
+    }
+
+    /// False if the model did not get it.
+    async fn answer_with_echo(&self, echo: Echo, record: &mut Record, waiter: &mut Waiter) -> bool {
         let (result, told) = match self.earlier_record(echo.record()).await {
-            Ok(earlier) if earlier.stripped => {
-                waiter.answer(Err(Refusal::CallEnded));
-                return;
-            }
+            Ok(earlier) if earlier.stripped => return waiter.answer(Err(Refusal::CallEnded)),
             Ok(earlier) => {
                 self.report_replay(&record.result.name, echo.record());
                 (earlier.echo(echo, record.result.tool_call_id.take()), true)
@@ -54,9 +65,7 @@ impl Job<'_> {
                 (record.result.clone(), false)
             }
         };
-        if !(waiter.answer(Ok(DispatchResult { duration_ms: self.elapsed_ms(), ..result })) && told) {
-            self.note_missed(key, Missed::cancelled(echo.record())).await;
-        }
+        waiter.answer(Ok(DispatchResult { duration_ms: self.elapsed_ms(), ..result })) && told
     }
 
     async fn earlier_record(&self, id: Id) -> Result<Record, Failure> {
@@ -88,17 +97,22 @@ impl Job<'_> {
         }
     }
 
-    /// The store failed, perhaps after it took the claim. Nothing is sent, and the claim is withdrawn when it is back.
+    /// The store failed, perhaps after it took the claim, or noted that the model is given this `news`. Nothing is sent
+    /// or told, and both are withdrawn when it is back.
     pub(super) async fn give_up_on_store(
         &self,
         key: Option<Id>,
         awaited: Option<Id>,
+        news: Option<(Id, Given)>,
         error: &StoreError,
         record: &mut Record,
         waiter: &mut Waiter,
     ) {
         record.result.fail(unavailable(error), false);
         waiter.answer(Ok(DispatchResult { duration_ms: self.elapsed_ms(), ..record.result.clone() }));
+        if let Some((key, news)) = key.zip(news) {
+            self.retract(key, news).await;
+        }
         match (key, awaited) {
             (Some(key), Some(_)) => {
                 self.report(&record.result);

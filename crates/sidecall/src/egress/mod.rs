@@ -30,6 +30,7 @@ use sidecall_core::address::Allow;
 pub use self::client::Client;
 use self::dial::{Network, Node};
 pub use self::hop::preview;
+pub(crate) use self::tls::certificates;
 pub use self::tls::check_identity;
 pub use self::trace::Trace;
 

@@ -75,7 +75,7 @@ fn identity(pem: &str) -> anyhow::Result<CertifiedKey> {
         .context("its private key cannot be used with its first certificate")
 }
 
-fn certificates(pem: &[u8]) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+pub(crate) fn certificates(pem: &[u8]) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     let found =
         CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok().context("it is not valid PEM")?;
     ensure!(!found.is_empty(), "it holds no PEM certificate (-----BEGIN CERTIFICATE-----)");

@@ -13,10 +13,12 @@ use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// For the next request's head to arrive. It is longer than load balancers' 60 s, so that they are the ones to close.
 const IDLE_LIMIT: Duration = Duration::from_secs(75);
+/// Once the listener is closed, requests that are already on their way get this long to arrive.
+const LAST_REQUESTS: Duration = Duration::from_millis(200);
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const BACKLOG: u32 = 4096;
 
@@ -37,6 +39,15 @@ pub(crate) async fn serve(
     let (places, connections) = (Arc::new(Semaphore::new(max_connections)), GracefulShutdown::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_LIMIT).max_buf_size(MAX_HEAD_BYTES);
+    let attend = |stream, place: Option<OwnedSemaphorePermit>| {
+        let service = TowerToHyperService::new(router.clone());
+        let connection = connections.watch(http.serve_connection(TokioIo::new(tune(stream)?), service));
+        tokio::spawn(async move {
+            connection.await.ok();
+            drop(place);
+        });
+        io::Result::Ok(())
+    };
     let mut stop = pin!(stop);
     loop {
         let next = async { (places.clone().acquire_owned().await, listener.accept().await) };
@@ -44,23 +55,27 @@ pub(crate) async fn serve(
             next = next => next,
             () = &mut stop => break,
         };
-        match accepted.and_then(|(stream, _)| tune(stream)) {
-            Ok(stream) => {
-                let service = TowerToHyperService::new(router.clone());
-                let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
-                tokio::spawn(async move {
-                    connection.await.ok();
-                    drop(place);
-                });
-            }
-            Err(error) => {
-                tracing::warn!(%error, "a connection could not be accepted");
-                tokio::time::sleep(Duration::from_millis(20)).await;
-            }
+        if let Err(error) = accepted.and_then(|(stream, _)| attend(stream, place.ok())) {
+            tracing::warn!(%error, "a connection could not be accepted");
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
-    drop(listener);
+    for stream in close(listener) {
+        attend(stream, None).ok();
+    }
+    if connections.count() > 0 {
+        tokio::time::sleep(LAST_REQUESTS).await;
+    }
     connections.shutdown().await;
+}
+
+/// Gives the clients that had connected and were not accepted yet, which closing would reset.
+fn close(listener: TcpListener) -> Vec<TcpStream> {
+    let Ok(listener) = listener.into_std() else { return Vec::new() };
+    let queued: Vec<_> = listener.incoming().take(BACKLOG as usize).map_while(Result::ok).collect();
+    drop(listener);
+    let adopt = |stream: std::net::TcpStream| stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream));
+    queued.into_iter().flat_map(adopt).collect()
 }
 
 fn tune(stream: TcpStream) -> io::Result<TcpStream> {

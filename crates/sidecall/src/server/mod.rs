@@ -1,11 +1,13 @@
 //! A running node: the store, the pipeline and the API put together, and taken apart in the right order.
 
 mod accept;
+mod leave;
 mod reload;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::json;
@@ -45,6 +47,8 @@ pub(crate) struct Settings {
     pub(crate) allow: Allow,
     pub(crate) egress: Egress,
     pub(crate) max_waiting: usize,
+    /// How long it goes on accepting requests after it is told to stop.
+    pub(crate) stop_delay: Duration,
 }
 
 pub(crate) struct Server {
@@ -53,6 +57,7 @@ pub(crate) struct Server {
     listener: TcpListener,
     config: Option<ConfigFile>,
     max_connections: usize,
+    stop_delay: Duration,
 }
 
 impl Server {
@@ -74,12 +79,19 @@ impl Server {
         let directory = Arc::new(Directory::new(settings.api_key.context("set SIDECALL_API_KEY")?, default));
         dispatcher.recover(&*directory).await?;
         let address = listener.local_addr()?;
-        Ok(Self { app: Arc::new(App { dispatcher, directory }), address, listener, config, max_connections })
+        Ok(Self {
+            app: Arc::new(App { stopping: false.into(), dispatcher, directory }),
+            address,
+            listener,
+            config,
+            max_connections,
+            stop_delay: settings.stop_delay,
+        })
     }
 
     /// Serves until `stop`, and then until every running dispatch has finished and is stored.
     pub(crate) async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let Self { app, listener, config, max_connections, .. } = self;
+        let Self { app, listener, config, max_connections, stop_delay, .. } = self;
         let mut background = tokio::task::JoinSet::new();
         let (dispatcher, directory) = (app.dispatcher.clone(), app.directory.clone());
         background.spawn(async move { dispatcher.keep_up(&*directory).await });
@@ -89,7 +101,11 @@ impl Server {
             background.spawn(config.watch(app.directory.clone()));
         }
 
-        serve(listener, api::router(app.clone()), max_connections, stop).await;
+        let mut router = api::router(app.clone());
+        if !stop_delay.is_zero() {
+            router = leave::ending_connections(router, app.clone());
+        }
+        serve(listener, router, max_connections, leave::after(stop, stop_delay, &app)).await;
         app.dispatcher.drain().await.context("some records were not stored")?;
         background.shutdown().await;
         Ok(())

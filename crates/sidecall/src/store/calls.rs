@@ -21,6 +21,13 @@ pub(crate) struct Known {
     pub(crate) version: i64,
 }
 
+impl Known {
+    /// Whether what is stored is this, or this with more changes. After a restore or a failover it may be older.
+    pub(crate) fn leads_to(self, stored: Self) -> bool {
+        self.key == stored.key && self.version <= stored.version
+    }
+}
+
 pub(crate) struct StoredCall {
     pub(crate) known: Known,
     /// None if the call is as it was known.
@@ -64,7 +71,8 @@ impl TenantStore<'_> {
                    UNION ALL
                    SELECT NULL, NULL, d.summary FROM calls c JOIN dispatches d ON d.call_key = c.id
                    WHERE c.tenant = ?1 AND c.call_id = ?2 AND (c.id <> ?3 OR c.version <> ?4)
-                     AND d.summary IS NOT NULL AND (c.id <> ?3 OR d.version > ?4)";
+                     AND d.summary IS NOT NULL
+                     AND d.version > CASE WHEN c.id = ?3 AND c.version >= ?4 THEN ?4 ELSE -1 END";
         let statement = self.statement(sql).bind(call_id.to_owned()).bind(known.key).bind(known.version);
         let (mut found, mut writes) = (None, Vec::<Write>::new());
         for mut row in self.store.database.query(statement, Urgency::Live).await? {
@@ -187,6 +195,11 @@ impl TenantStore<'_> {
 }
 
 impl Store {
+    /// Waits until every commit that this node has made for a call is stored, or never will be.
+    pub(crate) async fn outwait(&self, call: Fingerprint) -> Result<(), StoreError> {
+        self.commit(Commit { subject: call.0 as u64, ..Commit::default() }).await.map(drop)
+    }
+
     /// Some of the forgetful calls whose time has come, of every tenant.
     pub(crate) async fn calls_to_forget(&self, limit: i64) -> Result<Vec<(TenantKey, Id, String)>, StoreError> {
         let sql = "SELECT tenant, id, call_id FROM calls WHERE forget_at IS NOT NULL AND forget_at <= ?1 LIMIT ?2";

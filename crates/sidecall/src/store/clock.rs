@@ -39,8 +39,9 @@ impl Clock {
         self.in_step.store(true, Relaxed);
     }
 
-    pub(super) fn lose_step(&self) {
-        self.in_step.store(false, Relaxed);
+    /// Gives whether this is news.
+    pub(super) fn lose_step(&self) -> bool {
+        self.in_step.swap(false, Relaxed)
     }
 
     /// Whether the database answered when it was last asked the time.

@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use sidecall_core::fingerprint::Fingerprint;
 use tokio::sync::broadcast;
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::clock::Clock;
-use super::postgres::{Connector, LINK_PATIENCE, Session, within};
+use super::migrations::FORMAT;
+use super::postgres::{LINK_PATIENCE, Postgres, Session, within};
 use super::sql::Statement;
 use super::{StoreError, TenantKey};
 
-const HEARTBEAT: Duration = Duration::from_millis(500);
+const HEARTBEAT: Duration = Duration::from_millis(250);
+const ANALYSE_EVERY: Duration = Duration::from_secs(1);
 
 /// A hint to look at the store again. Signals can be lost, so whoever waits for one also polls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,51 +51,84 @@ impl Signal {
 }
 
 pub(super) async fn start(
-    connector: Arc<Connector>,
+    postgres: Arc<Postgres>,
     clock: Arc<Clock>,
     signals: broadcast::Sender<Signal>,
 ) -> Result<AbortOnDropHandle<()>, StoreError> {
-    let mut session = listen(&connector, &clock, &signals).await?;
+    let listener = Listener { postgres, clock, signals };
+    let session = listener.listen().await?;
     Ok(AbortOnDropHandle::new(tokio::spawn(async move {
-        loop {
-            tokio::time::sleep(HEARTBEAT).await;
-            if within(LINK_PATIENCE, read_clock(&session, &clock)).await.is_ok() {
-                continue;
-            }
-            match listen(&connector, &clock, &signals).await {
-                Ok(fresh) => {
-                    session = fresh;
-                    signals.send(Signal::Missed).ok();
-                }
-                Err(_) => clock.lose_step(),
-            }
-        }
+        tokio::join!(listener.run(session), listener.keep_plans_fit());
     })))
 }
 
-async fn listen(
-    connector: &Connector,
-    clock: &Clock,
-    signals: &broadcast::Sender<Signal>,
-) -> Result<Session, StoreError> {
-    let signals = signals.clone();
-    let hear = move |payload: &str| {
-        signals.send(Signal::parse(payload).unwrap_or(Signal::Missed)).ok();
-    };
-    let session = connector.connect(hear).await?;
-    within(LINK_PATIENCE, async {
-        session.client.batch_execute("LISTEN sidecall").await?;
-        read_clock(&session, clock).await
-    })
-    .await?;
-    Ok(session)
+struct Listener {
+    postgres: Arc<Postgres>,
+    clock: Arc<Clock>,
+    signals: broadcast::Sender<Signal>,
 }
 
-async fn read_clock(session: &Session, clock: &Clock) -> Result<(), StoreError> {
-    let asked = crate::clock::now();
-    let now = Statement::new("SELECT CAST(FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000) AS BIGINT)");
-    for mut row in session.query(&now).await? {
-        clock.follow(asked, row.next()?);
+impl Listener {
+    async fn keep_plans_fit(&self) {
+        loop {
+            sleep(ANALYSE_EVERY).await;
+            if let Err(error) = self.postgres.analyse_grown_tables().await {
+                tracing::debug!(%error, "the tables were not analysed");
+            }
+        }
     }
-    Ok(())
+
+    async fn run(&self, mut session: Arc<Session>) {
+        loop {
+            sleep(HEARTBEAT).await;
+            let _busy = self.postgres.listening.busy();
+            match timeout(LINK_PATIENCE, self.beat(&session)).await {
+                Ok(Ok(())) => continue,
+                Ok(Err(_)) => {}
+                // What silenced this link has likely silenced the others, which need not each wait to find out.
+                Err(_) => self.postgres.close_links(),
+            }
+            session = self.listen_again().await;
+            self.signals.send(Signal::Missed).ok();
+        }
+    }
+
+    async fn listen_again(&self) -> Arc<Session> {
+        loop {
+            match self.listen().await {
+                Ok(session) => {
+                    tracing::info!("connected to the database again");
+                    return session;
+                }
+                Err(error) if self.clock.lose_step() => tracing::error!(%error, "the database is lost"),
+                Err(_) => {}
+            }
+            sleep(HEARTBEAT).await;
+        }
+    }
+
+    async fn listen(&self) -> Result<Arc<Session>, StoreError> {
+        let signals = self.signals.clone();
+        let hear = move |payload: &str| {
+            signals.send(Signal::parse(payload).unwrap_or(Signal::Missed)).ok();
+        };
+        let session = self.postgres.listening.listen(hear).await?;
+        within(LINK_PATIENCE, self.beat(&session)).await?;
+        Ok(session)
+    }
+
+    /// Reads the clock, if the database is still one that this node may write to.
+    async fn beat(&self, session: &Session) -> Result<(), StoreError> {
+        let sql = "SELECT value, current_setting('transaction_read_only'),
+                          CAST(FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000) AS BIGINT)
+                   FROM counters WHERE name = 'format'";
+        let asked = crate::clock::now();
+        let mut row = session.query_one(&Statement::new(sql)).await?;
+        match (row.next()?, row.next::<String>()?.as_str()) {
+            (FORMAT, "off") => self.clock.follow(asked, row.next()?),
+            (FORMAT, _) => return Err(StoreError::Down("the database is read-only".into())),
+            (found, _) => return Err(StoreError::Newer { found }),
+        }
+        Ok(())
+    }
 }

@@ -22,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use self::calls::{CallChange, CallFilter, Known};
 use self::clock::Clock;
 pub(crate) use self::listener::Signal;
+use self::migrations::FORMAT;
 pub(crate) use self::outbox::{Backlog, Claimed, Contact, Queue, Verdict};
 use self::postgres::Postgres;
 pub(crate) use self::records::{RecordFilter, RecordRow};
@@ -41,8 +42,11 @@ pub(crate) enum StoreError {
     Refused(String),
     #[error("the store holds something unreadable: {0}")]
     Damaged(String),
-    #[error("the store has format {found}, from a newer sidecall; this one reads formats up to {known}")]
-    Newer { found: i64, known: usize },
+    #[error("the store has format {found}, from a newer sidecall; this one reads formats up to {FORMAT}")]
+    Newer { found: i64 },
+    /// It cannot be opened as it is set up. The text says what to change.
+    #[error("{0}")]
+    Unsuitable(String),
     #[error("another sidecall is using this data folder; stop it, or choose another with --data-dir")]
     Locked,
 }
@@ -83,7 +87,7 @@ impl<T> Page<T> {
 
 enum Database {
     Sqlite(Sqlite),
-    Postgres(Postgres),
+    Postgres(Arc<Postgres>),
 }
 
 /// A dispatch waits for a `Live` query, which must never queue behind a `Browse` one.
@@ -130,7 +134,7 @@ impl Store {
     }
 
     pub(crate) async fn postgres(url: &str, tls: rustls::ClientConfig) -> Result<Self, StoreError> {
-        Self::start(Database::Postgres(Postgres::open(url, tls).await?)).await
+        Self::start(Database::Postgres(Arc::new(Postgres::open(url, tls).await?))).await
     }
 
     async fn start(database: Database) -> Result<Self, StoreError> {
@@ -143,8 +147,8 @@ impl Store {
         let (clock, listener, lanes) = match &*database {
             Database::Sqlite(_) => (Arc::new(Clock::new(0, last_id)), None, 1),
             Database::Postgres(postgres) => {
-                let clock = Arc::new(Clock::new(postgres.take_node_number().await?, last_id));
-                let listener = listener::start(postgres.connector(), clock.clone(), signals.clone()).await?;
+                let clock = Arc::new(Clock::new(postgres.node, last_id));
+                let listener = listener::start(postgres.clone(), clock.clone(), signals.clone()).await?;
                 (clock, Some(listener), postgres::WRITE_LANES)
             }
         };
@@ -160,6 +164,11 @@ impl Store {
     /// Whether it can be reached, and took the last commit.
     pub(crate) fn is_healthy(&self) -> bool {
         self.writer.is_healthy() && self.clock.is_in_step()
+    }
+
+    /// Whether it is healthy, and not keeping anyone waiting. It fails sooner, and may be wrong for a moment.
+    pub(crate) fn is_responsive(&self) -> bool {
+        self.is_healthy() && !matches!(&*self.database, Database::Postgres(postgres) if postgres.is_stalled())
     }
 
     /// The time by the store's clock, on which all nodes agree.
@@ -194,6 +203,11 @@ impl Store {
     /// Waits until everything queued so far is stored.
     pub(crate) async fn flush(&self) -> Result<(), StoreError> {
         self.writer.flush().await
+    }
+
+    /// Waits about as long as other nodes take to store what they have queued.
+    pub(crate) async fn let_others_catch_up(&self) {
+        tokio::time::sleep(2 * writer::LINGER).await;
     }
 
     /// Commits that are waiting to be stored.

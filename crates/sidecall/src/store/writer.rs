@@ -16,7 +16,7 @@ use super::{Database, StoreError};
 /// Producers wait while a lane holds this much.
 const QUEUE_BYTES: usize = 32 * 1024 * 1024;
 /// A commit that nobody waits for is stored this late at most, or as soon as this much has gathered.
-const LINGER: Duration = Duration::from_millis(25);
+pub(super) const LINGER: Duration = Duration::from_millis(25);
 const LINGER_BYTES: usize = 1024 * 1024;
 const RETRY_EVERY: Duration = Duration::from_millis(200);
 

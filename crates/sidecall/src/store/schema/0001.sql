@@ -32,6 +32,8 @@ CREATE TABLE dispatches (
     record   BLOB NOT NULL
 );
 CREATE INDEX dispatches_by_call ON dispatches (call_key, id);
+-- A node reads only the writes that changed since it last saw the call.
+-- PostgreSQL only: CREATE INDEX writes_by_version ON dispatches (call_key, version) WHERE summary IS NOT NULL;
 CREATE INDEX dispatches_by_tenant ON dispatches (tenant, id, name);
 CREATE INDEX dispatches_slow ON dispatches (tenant, lost_at) WHERE lost_at IS NOT NULL AND outcome <> 'pending';
 CREATE INDEX dispatches_not_ok ON dispatches (outcome, tenant, id) WHERE outcome <> 'ok';
