@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sidecall_core::context::{CallDetails, Channel, Direction, Vars};
+use sidecall_core::fingerprint::Fingerprint;
 use sidecall_core::id::Id;
 use sidecall_core::retry::Effect;
 use sidecall_core::tool::Tool;
@@ -107,6 +108,9 @@ struct OfferedTool<'a> {
     effect: Effect,
     /// In seconds.
     timeout: f64,
+    /// The longest that a dispatch can take, in seconds. Present only where `timeout` covers each attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    total_timeout: Option<f64>,
     speech: Vec<SpeechLine>,
 }
 
@@ -120,28 +124,36 @@ impl<'a> OfferedTool<'a> {
     fn of(tool: &'a Tool) -> Self {
         let speech =
             tool.speech.iter().map(|line| SpeechLine { after: line.after.as_secs_f64(), text: line.text.to_string() });
+        let longest = tool.retry.longest(tool.timeout);
         Self {
             name: &tool.name,
             description: &tool.description,
             parameters: tool.schema.visible(),
             effect: tool.effect,
             timeout: tool.timeout.as_secs_f64(),
+            total_timeout: (longest != tool.timeout).then_some(longest.as_secs_f64()),
             speech: speech.collect(),
         }
     }
 }
 
 /// Start a call
-#[utoipa::path(post, path = "/v1/calls", tag = "calls", request_body = Option<StartCall>, responses(
+#[utoipa::path(post, path = "/v1/calls", tag = "calls", request_body = Option<StartCall>, params(
+    ("Idempotency-Key" = Option<String>, Header, description = "Makes a request with no `call_id` safe to retry: the id is made from it"),
+), responses(
     (status = 201, description = "Started", body = StartedCall),
     (status = 200, description = "The same request had started it already", body = StartedCall),
 ))]
 async fn start_call(
     State(app): State<Arc<App>>,
     Pipeline(tenant): Pipeline,
+    headers: HeaderMap,
     Json(body): Json<StartCall>,
 ) -> Result<Response, ApiError> {
-    let opened = app.dispatcher.start_call(&tenant, body.into_opening()?).await?;
+    let mut opening = body.into_opening()?;
+    let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
+    opening.call_id = opening.call_id.or_else(|| key.map(|key| tenant.call_id_from(Fingerprint::of([key]).0)));
+    let opened = app.dispatcher.start_call(&tenant, opening).await?;
     let CallView { key, head } = &opened.call;
     let answer = StartedCall {
         call_id: &opened.call_id,
