@@ -9,7 +9,10 @@
 #[macro_use]
 mod support;
 
+mod api;
 mod cli;
 mod monitoring;
 mod notifications;
-mod restarts;
+mod pipeline;
+mod reload;
+mod state;

@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak, mpsc};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use socket2::{Domain, Socket, Type};
 
 use super::{Gate, Reply, eventually, merged};
 
@@ -84,6 +85,10 @@ impl Endpoint {
         merged(json!({"type": "function", "function": function, "endpoint": endpoint}), extra)
     }
 
+    pub(crate) fn tools<const N: usize>(&self, tools: [(&str, Value); N]) -> Value {
+        tools.into_iter().map(|(name, extra)| self.tool(name, extra)).collect()
+    }
+
     /// Answers `path` with these replies in turn; the last one stays.
     pub(crate) fn on(&self, path: &str, replies: impl IntoIterator<Item = Reply>) {
         let mut replies: Vec<_> = replies.into_iter().collect();
@@ -128,6 +133,21 @@ impl Endpoint {
     /// Connections that have ended, also while their reply was held.
     pub(crate) fn closed(&self) -> usize {
         self.state.closed.load(SeqCst)
+    }
+}
+
+/// A loopback port that refuses connections. It is bound, so nothing else can come to listen there.
+pub(crate) struct ClosedPort(Socket);
+
+impl ClosedPort {
+    pub(crate) fn new() -> Self {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+        socket.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into()).unwrap();
+        Self(socket)
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("http://{}/", self.0.local_addr().unwrap().as_socket().unwrap())
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the tests are written with. Everything blocks, and every wait fails after [`PATIENCE`] rather than hanging.
 
+mod call;
 mod client;
 mod command;
 mod endpoint;
@@ -13,9 +14,10 @@ use std::time::{Duration, Instant};
 pub(crate) use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+pub(crate) use self::call::{Call, record_path, verdict};
 pub(crate) use self::client::{Client, Pending, Request, Response};
 pub(crate) use self::command::{Output, run, sidecall};
-pub(crate) use self::endpoint::{Endpoint, Seen};
+pub(crate) use self::endpoint::{ClosedPort, Endpoint, Seen};
 pub(crate) use self::reply::{Gate, Reply};
 pub(crate) use self::server::{API_KEY, MASTER_KEY, Server, Setup};
 pub(crate) use self::store::{Db, Store};
@@ -104,6 +106,12 @@ pub(crate) fn merged(mut base: Value, extra: Value) -> Value {
         }
         other => other,
     }
+}
+
+/// An object without the fields named, for comparing what is left exactly.
+pub(crate) fn without(mut whole: Value, names: &[&str]) -> Value {
+    whole.as_object_mut().unwrap().retain(|name, _| !names.contains(&name.as_str()));
+    whole
 }
 
 /// A result's `content`, read as JSON.

@@ -178,6 +178,15 @@ impl Server {
         *self = self.setup.start();
     }
 
+    /// Replaces the tool file, and waits until the server uses it.
+    #[track_caller]
+    pub(crate) fn reload(&self, tool_file: Value) {
+        let reloads = || self.events().iter().filter(|event| event["message"] == "reloaded").count();
+        let before = reloads();
+        std::fs::write(self.setup.store.tool_file(), tool_file.to_string()).unwrap();
+        eventually("the reload", || (reloads() > before).then_some(()));
+    }
+
     pub(crate) fn log(&self) -> String {
         self.process.log.lock().clone()
     }
