@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use sidecall_core::call::Call;
 use sidecall_core::fingerprint::Fingerprint;
 
+use super::owed::Debts;
 use super::wake::Wake;
 use crate::store::Known;
 
@@ -31,6 +32,7 @@ pub(super) struct Slot {
     pub(super) state: tokio::sync::Mutex<Option<Box<Held>>>,
     /// A commit was given up on, and may still take effect.
     pub(super) in_doubt: AtomicBool,
+    pub(super) debts: Debts,
     pub(super) changed: Wake,
     pub(super) interrupted: Wake,
     pub(super) upkeep_at: AtomicI64,
@@ -47,6 +49,18 @@ impl Slot {
 
     pub(super) fn weigh(&self, call: &Call) {
         self.weight.store(call.head().weight() + call.writes().len() * WRITE_BYTES, Relaxed);
+    }
+}
+
+/// Wakes a call's waiters when it is dropped. A commit that is queued is stored even if its maker stops waiting for it.
+pub(super) struct News<'a> {
+    pub(super) slot: Option<&'a Slot>,
+    pub(super) interrupts: bool,
+}
+
+impl Drop for News<'_> {
+    fn drop(&mut self) {
+        self.slot.inspect(|slot| slot.wake(self.interrupts));
     }
 }
 

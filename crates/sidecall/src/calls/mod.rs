@@ -1,9 +1,13 @@
 //! Calls as this node holds them: cached, changed under a lock, and stored before anyone acts on the change.
 
 mod cache;
+mod owed;
+#[cfg(test)]
+mod tests;
 mod wake;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fastbloom::AtomicBloomFilter;
@@ -12,7 +16,8 @@ use sidecall_core::fingerprint::Fingerprint;
 use sidecall_core::id::Id;
 use sidecall_core::time::Millis;
 
-use self::cache::{Cache, Held, Slot};
+use self::cache::{Cache, Held, News, Slot};
+pub(crate) use self::owed::Owed;
 pub(crate) use self::wake::Wake;
 use crate::store::{CallChange, Known, RecordRow, Statement, Store, StoreError, TenantKey, TenantStore};
 
@@ -66,6 +71,8 @@ pub(crate) struct Calls {
     stored: Option<AtomicBloomFilter>,
     /// With no other process at the store: dispatches with lower ids died with an earlier one.
     first_alive: Id,
+    /// Calls with lower keys may have been purged, whatever the cache says.
+    first_unpurged: AtomicI64,
 }
 
 impl Calls {
@@ -78,7 +85,12 @@ impl Calls {
                 .await?;
             (stored, first_alive) = (Some(filter), store.new_id(store.now()));
         }
-        Ok(Self { store, cache: Cache::default(), stored, first_alive })
+        Ok(Self { store, cache: Cache::default(), stored, first_alive, first_unpurged: AtomicI64::new(0) })
+    }
+
+    /// Announces a purge of calls that started before `moment`.
+    pub(crate) fn distrust_before(&self, moment: Millis) {
+        self.first_unpurged.fetch_max(Id::first_at(moment).0, Relaxed);
     }
 
     pub(crate) fn get<'a>(&'a self, tenant: TenantKey, call_id: &'a str) -> CallHandle<'a> {
@@ -124,6 +136,12 @@ impl CallHandle<'_> {
         &self.slot.interrupted
     }
 
+    /// Leaves this for the call's next update on this node.
+    pub(crate) fn owe(&self, owed: Owed) {
+        self.slot.debts.add(owed, self.calls.store.now());
+        self.slot.wake(true);
+    }
+
     /// True at most once in each `step`, for upkeep that need not follow every dispatch.
     pub(crate) fn upkeep_is_due(&self, now: Millis, step: std::time::Duration) -> bool {
         let due = self.slot.upkeep_at.load(Relaxed) <= now.0;
@@ -146,7 +164,9 @@ impl CallHandle<'_> {
         let mut cached = self.slot.state.lock().await;
         let mut outrun = None;
         loop {
-            let trusted = cached.is_some() && (!store.is_shared() || matches!(which, Which::Cached(_)));
+            let unpurged =
+                cached.as_ref().is_some_and(|held| held.known.key.0 >= self.calls.first_unpurged.load(Relaxed));
+            let trusted = unpurged && (!store.is_shared() || matches!(which, Which::Cached(_)));
             let mut held = cached.take().or(outrun);
             if !trusted && self.may_be_stored() {
                 held = Box::pin(self.load(held)).await?;
@@ -162,12 +182,14 @@ impl CallHandle<'_> {
                 (None, _) => return Err(CallError::Missing),
             };
 
+            let paid = self.slot.debts.apply(&mut held.call, now);
             let (key, started) = (held.known.key, held.known.version == 0);
             let (record, statements, durability) = (None, Vec::new(), Durability::Changes);
             let mut edit = Edit { call: &mut held.call, key, now, started, record, statements, durability };
             let value = change(&mut edit);
             let Edit { record, statements, durability, .. } = edit;
             if self.save(&mut held, record, statements, durability).await? {
+                paid.inspect(|paid| self.slot.debts.clear_through(*paid));
                 self.slot.weigh(&held.call);
                 *cached = Some(held);
                 return Ok(value);
@@ -181,8 +203,8 @@ impl CallHandle<'_> {
         let key = self.update(Which::Existing, |edit| edit.key).await?;
         let mut cached = self.slot.state.lock().await;
         *cached = None;
+        let _news = News { slot: Some(&self.slot), interrupts: true };
         self.calls.store.commit(self.store().erase_call(key, self.fingerprint)).await?;
-        self.slot.wake(true);
         Ok(())
     }
 
@@ -239,11 +261,14 @@ impl CallHandle<'_> {
         let (call_id, fingerprint, call, known) = (self.call_id, self.fingerprint, &held.call, held.known);
         let change = CallChange { call_id, fingerprint, call, changes: &changes, known, checked, record, statements };
         let commit = self.store().change_call(change);
+        let mut news = News { slot: (!changes.is_empty()).then_some(&self.slot), interrupts: changes.interrupts };
         if lags {
             store.commit_behind(commit).await;
         } else {
             self.slot.in_doubt.store(true, Relaxed);
-            let applied = store.commit(commit).await?;
+            let applied = store.commit(commit).await;
+            news.slot = news.slot.filter(|_| matches!(applied, Ok(true)));
+            let applied = applied?;
             self.slot.in_doubt.store(false, Relaxed);
             if !applied {
                 held.call.undo(changes);
@@ -251,9 +276,6 @@ impl CallHandle<'_> {
             }
         }
         held.known.version += i64::from(checked);
-        if !changes.is_empty() {
-            self.slot.wake(changes.interrupts);
-        }
         Ok(true)
     }
 }

@@ -158,8 +158,12 @@ impl Job<'_> {
         loop {
             self.woken(self.call.interrupted(), interrupts_seen, CANCEL_POLL).await;
             interrupts_seen = self.call.interrupted().count();
-            let look = self.call.update(Which::Exactly(key), |edit| edit.call.is_cancelled(self.tool_call_id, since));
-            if matches!(Box::pin(look).await, Ok(true) | Err(CallError::Missing)) {
+            // A cancel counts even if the store will not take it.
+            let mut cancelled = false;
+            let look = self
+                .call
+                .update(Which::Exactly(key), |edit| cancelled = edit.call.is_cancelled(self.tool_call_id, since));
+            if matches!(Box::pin(look).await, Err(CallError::Missing)) || cancelled {
                 return;
             }
         }

@@ -14,7 +14,7 @@ use sidecall_core::json;
 use sidecall_core::record::Record;
 
 use super::{Cause, Dispatcher, Refusal, ToolCall, warmth};
-use crate::calls::{CallError, Edit, Which};
+use crate::calls::{CallError, Edit, Owed, Which};
 use crate::store::{RecordFilter, RecordRow, StoreError, TenantKey};
 use crate::tenant::Tenant;
 
@@ -52,6 +52,16 @@ impl Dispatcher {
         tenant: &Arc<Tenant>,
         opening: Opening,
     ) -> Result<Opened, Refusal> {
+        if tenant.tools.at_call_start(opening.details.agent.as_deref()).next().is_none() {
+            return self.open_call(tenant, opening).await;
+        }
+        // In a task of its own, or a client that left could leave a call whose `on_call_start` tools never run.
+        let (dispatcher, tenant) = (self.clone(), tenant.clone());
+        let opened = self.tasks.spawn(async move { dispatcher.open_call(&tenant, opening).await });
+        opened.await.map_err(|error| StoreError::Down(error.to_string()))?
+    }
+
+    async fn open_call(self: &Arc<Self>, tenant: &Arc<Tenant>, opening: Opening) -> Result<Opened, Refusal> {
         let Opening { call_id, details, vars } = opening;
         let agent = details.agent.as_deref();
         if let Some(unknown) = agent.filter(|agent| !tenant.tools.has_agent(agent)) {
@@ -156,7 +166,13 @@ impl Dispatcher {
             Ok((edit.key, tool_call_id.filter(|id| edit.call.has_early_cancel(id, edit.now))))
         };
         let handle = self.calls.get(tenant.key, call_id);
-        let (key, unseen) = handle.update(key.map_or(Which::Existing, Which::Exactly), cancel).await??;
+        let stored = handle.update(key.map_or(Which::Existing, Which::Exactly), cancel).await;
+        // A call that is missing may be about to start, with the very dispatch that this cancel has overtaken.
+        let still_matters = |error: &CallError| key.is_none() || matches!(error, CallError::Store(_));
+        if let Some(tool_call_id) = tool_call_id.filter(|_| stored.as_ref().is_err_and(still_matters)) {
+            handle.owe(Owed::Cancel { tool_call_id: tool_call_id.to_owned() });
+        }
+        let (key, unseen) = stored??;
         // A read leaves no trace in its call. If another node ran it, the cancel must not wait for the id's next use.
         if let Some(id) = unseen.filter(|_| self.store.is_shared())
             && self.was_recorded(tenant, call_id, id).await

@@ -106,7 +106,7 @@ pub(crate) struct Dispatcher {
     notifier: Arc<Notifier>,
     capacity: Capacity,
     tasks: TaskTracker,
-    /// Something was erased, and the embedded store's log may still hold it.
+    /// Something was erased, and the embedded store's log may still hold it. At start that is not known.
     erased: AtomicBool,
 }
 
@@ -117,7 +117,7 @@ impl Dispatcher {
         let calls = Calls::open(store.clone()).await?;
         let (capacity, tasks) = (Capacity::new(max_waiting), TaskTracker::new());
         let notifier = Arc::new(Notifier::new(store.clone()));
-        Ok(Arc::new(Self { store, calls, notifier, capacity, tasks, erased: AtomicBool::new(false) }))
+        Ok(Arc::new(Self { store, calls, notifier, capacity, tasks, erased: AtomicBool::new(true) }))
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {

@@ -95,6 +95,9 @@ impl Job<'_> {
         waiter: &mut Waiter,
     ) -> Ending {
         trace.stop();
+        if stop == Stop::Timeout {
+            self.note_silence(cleared);
+        }
         if !trace.sent() {
             return Ending::NotSent(self.stop_failure(stop));
         }
@@ -119,16 +122,19 @@ impl Job<'_> {
         late.unwrap_or_else(|_| Ending::MaybeSent(self.stop_failure(Stop::Timeout)))
     }
 
-    /// A late answer is a timeout to the caller, so it does not close a circuit.
+    /// A timeout was counted when it struck, and a late answer does not undo it.
     fn tell_circuit(&self, cleared: &Cleared, stop: Option<Stop>, record: &Record) {
-        let (circuits, name) = (&self.tenant.circuits, &cleared.tool.name);
-        if stop == Some(Stop::Timeout)
-            || matches!(record.result.code(), Some(ErrorCode::Timeout | ErrorCode::Unreachable))
-        {
-            circuits.note_silence(&self.tenant.tools, name, cleared.standing.key, self.dispatcher.store.now());
-        } else if record.result.status.is_some() {
-            circuits.note_answer(name);
+        match record.result.code() {
+            _ if stop == Some(Stop::Timeout) => {}
+            Some(ErrorCode::Timeout | ErrorCode::Unreachable) => self.note_silence(cleared),
+            _ if record.result.status.is_some() => self.tenant.circuits.note_answer(&cleared.tool.name),
+            _ => {}
         }
+    }
+
+    fn note_silence(&self, cleared: &Cleared) {
+        let (tenant, now) = (self.tenant, self.dispatcher.store.now());
+        tenant.circuits.note_silence(&tenant.tools, &cleared.tool.name, cleared.standing.key, now);
     }
 }
 

@@ -10,7 +10,7 @@ use sidecall_core::record::{DispatchResult, Record};
 use tokio::time::{sleep, timeout};
 
 use super::job::{Job, Waiter};
-use crate::calls::{CallError, Durability, Edit, Which};
+use crate::calls::{CallError, Durability, Edit, Owed, Which};
 use crate::store::RecordRow;
 
 /// How long an answer waits for the store.
@@ -123,11 +123,8 @@ impl Job<'_> {
 
     /// The model was to be told about an earlier write, and was not.
     pub(super) async fn retract(&self, key: Id, (write, given): (Id, Given)) {
-        self.keep_trying(key, true, |edit| {
-            edit.call.abandon(&self.arrival(None, None), None, false, edit.now);
-            edit.call.retract(write, given, edit.now);
-        })
-        .await;
+        self.call.owe(Owed::Retraction { write, given });
+        self.keep_trying(key, true, |edit| edit.call.abandon(&self.arrival(None, None), None, false, edit.now)).await;
     }
 
     pub(super) async fn try_to_note_missed(&self, key: Id, missed: &Missed) -> bool {

@@ -97,8 +97,10 @@ impl Dispatcher {
     async fn purge(&self, tenants: &dyn Tenants) -> Result<(), StoreError> {
         for tenant in tenants.all() {
             let before = self.store.now() - DAY * tenant.tools.retention_days;
+            self.calls.distrust_before(before);
             let mut started = Instant::now();
             while self.store.of(tenant.key).purge_before(before).await? {
+                self.erased.store(true, Relaxed);
                 // Leaves the store to dispatches for at least half of the time.
                 sleep(started.elapsed()).await;
                 started = Instant::now();

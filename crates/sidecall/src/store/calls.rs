@@ -174,13 +174,14 @@ impl TenantStore<'_> {
         Ok(Page::of(self.browse(statement, read).await?, filter.limit, |call| call.key))
     }
 
-    /// Removes a small batch of the records made before `moment` or, once those are gone, of the calls idle since then.
-    /// False if there was nothing left.
+    /// Removes a small batch of the records made before `moment` or, once those are gone, of the calls that have been
+    /// idle since then and have no record left. False if there was nothing left.
     pub(crate) async fn purge_before(self, moment: Millis) -> Result<bool, StoreError> {
         let records = "DELETE FROM dispatches WHERE id IN
                        (SELECT id FROM dispatches WHERE tenant = ?1 AND id < ?2 ORDER BY id LIMIT 250)";
         let calls = "DELETE FROM calls WHERE id IN
-                     (SELECT id FROM calls WHERE tenant = ?1 AND id < ?2 AND touched_at < ?3 ORDER BY id LIMIT 250)";
+                     (SELECT id FROM calls WHERE tenant = ?1 AND id < ?2 AND touched_at < ?3
+                        AND NOT EXISTS (SELECT 1 FROM dispatches WHERE call_key = calls.id) ORDER BY id LIMIT 250)";
         let before = |sql| self.statement(sql).bind(Id::first_at(moment));
         let purge = |statement| self.store.commit(Commit { guard: Some(statement), ..Commit::default() });
         Ok(self.purge_outbox(moment).await?

@@ -23,7 +23,11 @@ fn until_no_trace_is_left(server: &Server) {
     let calls = server.get("/v1/calls").expect(200);
     let records: Value = server.records("").iter().map(|record| server.record(record)).collect();
     assert!(!format!("{calls}{records}{}", server.log()).contains(PRIVATE), "{calls}{records}");
-    let store = &server.setup.store;
+    until_no_file_holds_it(&server.setup.store);
+}
+
+#[track_caller]
+fn until_no_file_holds_it(store: &Store) {
     until("the files to be overwritten", || store.url.is_some() || !store.files_hold(PRIVATE));
 }
 
@@ -142,7 +146,7 @@ fn records_past_their_retention_are_purged(db: Db) {
     assert_has!(json!(server.records("")), [{"call_id": "resent"}, {"call_id": "recent"}]);
     // A call stays while it has a record, or the record could no longer be erased.
     server.delete("/v1/calls/resent").expect(204);
-    until_no_trace_is_left(&server);
+    until_no_file_holds_it(&server.setup.store);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A store that is in use, too new, damaged or full.
+//! A store that is in use, too new, damaged, full or slow.
 
 use super::*;
 
@@ -133,5 +133,67 @@ mod full_disk {
 
         assert_has!(call.dispatch("t2", "book", at(2)), {"outcome": "ok", "replayed": true});
         assert_eq!(endpoint.count("/book"), 1);
+    }
+
+    #[test]
+    fn a_cancel_that_could_not_be_stored_still_answers_the_waiter() {
+        let (endpoint, server) = serving(Db::Sqlite, [("book", json!({"timeout": 120}))]);
+        endpoint.on("/book", [Reply::silence()]);
+        let call = server.call("c");
+        let running = call.begin("t1", "book", at(2));
+        endpoint.nth("/book", 1);
+        limit_files(&server, 1);
+
+        server.post(&call.path("/cancel"), json!({"tool_call_id": "t1"})).expect(503);
+
+        assert_eq!(verdict(&running.result()), "unknown cancelled");
+    }
+}
+
+/// Commits that go through only after whoever made them has stopped waiting.
+mod slow_commits {
+    use super::*;
+
+    /// Delays the next change to a call's row.
+    fn slow_down(store: &Store) {
+        store.execute(
+            "CREATE SEQUENCE changes;
+             CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS
+                 $$ BEGIN IF nextval('changes') = 1 THEN PERFORM pg_sleep(2); END IF; RETURN NEW; END $$;
+             CREATE TRIGGER dawdle BEFORE INSERT OR UPDATE ON calls FOR EACH ROW EXECUTE FUNCTION dawdle()",
+        );
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL: see scripts/with-postgres"]
+    fn a_result_that_was_to_be_replayed_stays_unheard() {
+        let (endpoint, server) = serving(Db::Postgres, [("book", json!({"timeout": 1}))]);
+        let call = server.call("c");
+        call.dispatch("t1", "book", at(2));
+        call.cancel("t1");
+        slow_down(&server.setup.store);
+
+        assert_eq!(verdict(&call.dispatch("t2", "book", at(2))), "failed unavailable");
+        // It is answered after the commits before it.
+        call.set(json!({"later": true}));
+
+        assert_has!(call.dispatch("t3", "book", at(2)), {"outcome": "ok", "replayed": true});
+        assert_eq!(endpoint.count("/book"), 1);
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL: see scripts/with-postgres"]
+    fn a_call_whose_client_left_still_runs_its_starting_tools() {
+        let (endpoint, server) = serving(Db::Postgres, [("find", json!({"on_call_start": true}))]);
+        slow_down(&server.setup.store);
+
+        let starting = server.request("POST", "/v1/calls").json(json!({"call_id": "c"})).begin();
+        server.setup.store.execute(
+            "DO $$ BEGIN WHILE NOT (SELECT is_called FROM changes) LOOP PERFORM pg_sleep(0.01); END LOOP; END $$",
+        );
+        drop(starting);
+
+        endpoint.nth("/find", 1);
+        server.post("/v1/calls", json!({"call_id": "c"})).expect(200);
     }
 }

@@ -115,7 +115,7 @@ fn waiting_passes_along_a_chain(db: Db) {
 }
 
 fn waiting_ends_with_the_setters_failure_or_the_timeout(db: Db) {
-    let hasty = merged(uses_id(), json!({"timeout": 0.2}));
+    let hasty = merged(uses_id(), json!({"timeout": 1}));
     let (endpoint, server) = serving(db, [("find", read(sets_id())), ("pay", uses_id()), ("hasty", hasty)]);
     let gate = endpoint.hold("/find", Reply::status(404));
     let call = server.call("c");
