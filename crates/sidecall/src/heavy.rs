@@ -5,9 +5,14 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 /// About a millisecond of parsing.
 const LARGE_BYTES: usize = 256 * 1024;
 
-/// Runs `work`; if its input is large, after handing this thread's other tasks to another thread.
+/// Runs `work`; if its input is large, as [`always`] does.
 pub(crate) fn if_large<T>(input_bytes: usize, work: impl FnOnce() -> T) -> T {
-    if input_bytes >= LARGE_BYTES && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
+    if input_bytes >= LARGE_BYTES { always(work) } else { work() }
+}
+
+/// Runs `work` after handing this thread's other tasks to another thread.
+pub(crate) fn always<T>(work: impl FnOnce() -> T) -> T {
+    if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
         tokio::task::block_in_place(work)
     } else {
         work()

@@ -19,7 +19,7 @@ mod suggest;
 #[cfg(test)]
 mod tests;
 
-pub use compile::{DEFAULT_TENANT_ID, Inherited, MAX_TOOLS, compile};
+pub use compile::{DEFAULT_TENANT_ID, Inherited, MAX_SIGNING_SECRETS, MAX_TOOLS, compile, compile_part};
 pub use document::{Document, MAX_FILE_BYTES, Syntax};
 pub use excerpt::Excerpt;
 pub use json_schema::json_schema;

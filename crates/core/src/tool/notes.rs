@@ -1,12 +1,14 @@
 //! What a valid tool file allows that its author may not have meant.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::set::Tool;
+use crate::fingerprint::Fingerprint;
 use crate::request::Origin;
 use crate::retry::{Effect, Retry};
 
@@ -27,29 +29,46 @@ pub struct Note {
     pub tools: Vec<String>,
 }
 
-/// Gathers notes while the tools are compiled.
+/// What the notes need to know of how a tool is signed.
+pub(super) struct Signing {
+    secrets: Vec<Fingerprint>,
+    ignores_own_settings: bool,
+}
+
+impl Signing {
+    pub(super) fn of(secrets: &[String], ignores_own_settings: bool) -> Self {
+        Self { secrets: secrets.iter().map(|secret| Fingerprint::of([secret])).collect(), ignores_own_settings }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Notes {
     unsigned: Vec<String>,
     may_repeat: Vec<String>,
     ignored: Vec<String>,
-    by_secret: IndexMap<String, (IndexSet<String>, HashSet<Origin>)>,
+    by_secret: IndexMap<Fingerprint, (IndexSet<String>, HashSet<Origin>)>,
 }
 
 impl Notes {
-    pub(super) fn observe(&mut self, tool: &Tool, signing_secrets: &[String], ignores_own_signing: bool) {
+    pub(super) fn about<'a>(tools: impl Iterator<Item = &'a Arc<Tool>>) -> Vec<Note> {
+        let mut notes = Self::default();
+        tools.for_each(|tool| notes.observe(tool));
+        notes.into_list()
+    }
+
+    fn observe(&mut self, tool: &Tool) {
         let name = || tool.name.clone();
         self.unsigned.extend((!tool.request.is_signed()).then(name));
         self.may_repeat.extend((tool.effect == Effect::Write && tool.retry == Retry::AnyFailure).then(name));
-        self.ignored.extend(ignores_own_signing.then(name));
-        for secret in signing_secrets {
-            let (tools, origins) = self.by_secret.entry(secret.clone()).or_default();
+        self.ignored.extend(tool.signing.ignores_own_settings.then(name));
+        for secret in &tool.signing.secrets {
+            let (tools, origins) = self.by_secret.entry(*secret).or_default();
             tools.insert(name());
             origins.insert(tool.request.origin().clone());
         }
     }
 
-    pub(super) fn into_list(self) -> Vec<Note> {
+    fn into_list(self) -> Vec<Note> {
         let note = |kind, message: &str, tools| Note { kind, message: message.to_owned(), tools };
         let mut notes = vec![note(
             NoteKind::Unsigned,

@@ -1,7 +1,7 @@
 //! A tenant's compiled tools. Whatever a call or a dispatch asks of them is worked out when they are loaded.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::mistake::{Mistake, Mistakes};
-use super::notes::Note;
+use super::notes::{Note, Notes, Signing};
 use crate::arguments::Schema;
 use crate::dialect::Dialect;
 use crate::request::{Blueprint, Identity};
@@ -32,6 +32,7 @@ pub struct Tool {
     pub schema: Schema,
     pub response: Rules,
     pub request: Arc<Blueprint>,
+    pub(super) signing: Signing,
 }
 
 /// Something to say while the caller waits.
@@ -69,7 +70,7 @@ pub struct ToolSet {
     pub has_audact: bool,
     /// For calls that name no agent.
     pub(super) everything: Selection,
-    pub(super) notes: Vec<Note>,
+    pub(super) notes: OnceLock<Vec<Note>>,
     /// Each distinct client certificate, and the pointer to its first use.
     pub(super) certificates: Vec<(String, Identity)>,
 }
@@ -152,7 +153,7 @@ impl ToolSet {
 
     /// What is allowed, but worth a second look.
     pub fn notes(&self) -> &[Note] {
-        &self.notes
+        self.notes.get_or_init(|| Notes::about(self.tools.values()))
     }
 
     /// Has each client certificate's PEM text judged by `check`, because only the TLS library can.

@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, StatusCode, header};
+use http::{HeaderMap, HeaderName, header};
 
 use super::{ApiError, App};
-use crate::directory::{Caller, Grant, Scope};
+use crate::directory::{Caller, DirectoryError, Grant, Scope};
 use crate::tenant::Tenant;
 
 const TENANT: HeaderName = HeaderName::from_static("sidecall-tenant");
 
-pub(crate) fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, ApiError> {
+async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, ApiError> {
     let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let key = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
-    key.and_then(|key| app.directory.authenticate(key)).ok_or_else(|| {
-        ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", "send a valid key as `Authorization: Bearer KEY`")
-    })
+    let caller = app.directory.admit(key.ok_or(DirectoryError::UnknownKey)?).await?;
+    match headers.get(TENANT) {
+        Some(id) => Ok(app.directory.act_as(caller, id.to_str().unwrap_or_default()).await?),
+        None => Ok(caller),
+    }
 }
 
 fn with_scope(caller: Caller, needed: Scope) -> Result<Arc<Tenant>, ApiError> {
@@ -44,7 +46,7 @@ impl FromRequestParts<Arc<App>> for InCall {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        Self::of(authenticate(app, &parts.headers)?)
+        Self::of(authenticate(app, &parts.headers).await?)
     }
 }
 
@@ -55,7 +57,7 @@ impl FromRequestParts<Arc<App>> for Pipeline {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        with_scope(authenticate(app, &parts.headers)?, Scope::Dispatch).map(Self)
+        with_scope(authenticate(app, &parts.headers).await?, Scope::Dispatch).map(Self)
     }
 }
 
@@ -66,7 +68,7 @@ impl FromRequestParts<Arc<App>> for Manager {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        with_scope(authenticate(app, &parts.headers)?, Scope::Manage).map(Self)
+        with_scope(authenticate(app, &parts.headers).await?, Scope::Manage).map(Self)
     }
 }
 
@@ -77,7 +79,7 @@ impl FromRequestParts<Arc<App>> for Operator {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        match authenticate(app, &parts.headers)?.grant {
+        match authenticate(app, &parts.headers).await?.grant {
             Grant::Operator => Ok(Self),
             _ => Err(ApiError::forbidden("this needs the operator's key")),
         }
@@ -91,7 +93,7 @@ impl FromRequestParts<Arc<App>> for Monitor {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        let caller = authenticate(app, &parts.headers)?;
+        let caller = authenticate(app, &parts.headers).await?;
         let sees_all = matches!(caller.grant, Grant::Operator) && !parts.headers.contains_key(TENANT);
         with_scope(caller, Scope::Metrics).map(|tenant| Self((!sees_all).then_some(tenant)))
     }

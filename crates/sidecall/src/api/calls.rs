@@ -31,8 +31,11 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(start_call, list_calls))
         .routes(routes!(get_call, change_call, erase_call))
-        .routes(routes!(cancel))
         .routes(routes!(end_call))
+}
+
+pub(super) fn token_routes() -> Routes {
+    Routes::new().routes(routes!(cancel))
 }
 
 #[derive(Debug, Default, Deserialize, ToSchema)]

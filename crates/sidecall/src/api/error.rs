@@ -2,10 +2,12 @@
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
+use http::{StatusCode, header};
 use serde::Serialize;
+use sidecall_core::tool::Mistake;
 use utoipa::ToSchema;
 
+use crate::directory::DirectoryError;
 use crate::dispatch::Refusal;
 use crate::store::StoreError;
 
@@ -22,11 +24,14 @@ pub(crate) struct Problem {
     pub(crate) code: &'static str,
     /// What to change, for people.
     pub(crate) message: String,
+    /// With `invalid_config`: everything that is wrong with the tool file.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) mistakes: Vec<Mistake>,
 }
 
 impl ApiError {
     pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, error: Problem { code, message: message.into() } }
+        Self { status, error: Problem { code, message: message.into(), mistakes: Vec::new() } }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -44,7 +49,12 @@ impl ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (self.status, Json(self)).into_response()
+        let advice = match self.status {
+            StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
+            StatusCode::TOO_MANY_REQUESTS => Some([(header::RETRY_AFTER, "1")]),
+            _ => None,
+        };
+        (self.status, advice, Json(self)).into_response()
     }
 }
 
@@ -70,5 +80,30 @@ impl From<Refusal> for ApiError {
             }
         };
         Self::new(status, code, format!("{refusal}; {advice}"))
+    }
+}
+
+impl From<DirectoryError> for ApiError {
+    fn from(error: DirectoryError) -> Self {
+        use DirectoryError::*;
+        let (message, mut mistakes) = (error.to_string(), Vec::new());
+        let (status, code) = match error {
+            Store(error) => return error.into(),
+            UnknownKey => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            OtherTenant => (StatusCode::FORBIDDEN, "forbidden"),
+            TooFast => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+            Stale | Busy | WrongMasterKey => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            Missing(..) => (StatusCode::NOT_FOUND, "not_found"),
+            Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            OverLimit(_) => (StatusCode::BAD_REQUEST, "over_limit"),
+            FromFile | DefaultTenant => (StatusCode::CONFLICT, "read_only"),
+            InUse(_) => (StatusCode::CONFLICT, "in_use"),
+            SecretInFile => (StatusCode::CONFLICT, "secret_in_file"),
+            Mistakes(all) => {
+                mistakes = all;
+                (StatusCode::BAD_REQUEST, "invalid_config")
+            }
+        };
+        Self { status, error: Problem { code, message, mistakes } }
     }
 }

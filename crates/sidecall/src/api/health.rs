@@ -20,7 +20,7 @@ async fn healthz() -> &'static str {
 }
 
 /// Whether this node can run dispatches
-#[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = 200, description = "Ready", body = String)))]
+#[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = 200, description = "Ready", body = String), (status = 503, description = "Not ready", body = ApiError)))]
 async fn readyz(State(app): State<Arc<App>>) -> Result<&'static str, ApiError> {
     if app.stopping.load(Relaxed) {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", "this node is stopping"));

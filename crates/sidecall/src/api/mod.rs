@@ -3,13 +3,19 @@
 mod auth;
 mod body;
 mod calls;
+mod config;
+mod cors;
 mod dispatch;
 mod error;
 mod health;
+mod keys;
 mod mcp;
 mod monitoring;
+mod openapi;
 mod providers;
 mod records;
+mod secrets;
+mod tenants;
 mod views;
 
 use std::sync::Arc;
@@ -36,15 +42,22 @@ pub(crate) struct App {
 
 type Routes = OpenApiRouter<Arc<App>>;
 
-fn routes() -> Routes {
+/// The routes that a call token may use.
+fn token_routes() -> Routes {
+    Routes::new().merge(dispatch::routes()).merge(calls::token_routes()).merge(providers::routes()).merge(mcp::routes())
+}
+
+fn other_routes() -> Routes {
     Routes::new()
-        .merge(dispatch::routes())
         .merge(calls::routes())
         .merge(records::routes())
+        .merge(config::routes())
+        .merge(secrets::routes())
+        .merge(keys::routes())
+        .merge(tenants::routes())
         .merge(health::routes())
         .merge(monitoring::routes())
-        .merge(providers::routes())
-        .merge(mcp::routes())
+        .merge(openapi::routes())
 }
 
 pub(crate) fn router(app: Arc<App>) -> Router {
@@ -57,5 +70,11 @@ pub(crate) fn router(app: Arc<App>) -> Router {
             "this route takes the methods in the Allow header",
         )
     };
-    Router::from(routes()).fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(app)
+    // A preflight is a method that no route has, so the layer must wrap that fallback too.
+    let for_browsers = Router::from(token_routes()).method_not_allowed_fallback(wrong_method).layer(cors::layer());
+    Router::from(other_routes())
+        .merge(for_browsers)
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
+        .with_state(app)
 }

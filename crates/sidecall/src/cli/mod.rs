@@ -9,7 +9,9 @@ mod import;
 mod logging;
 mod logs;
 mod network;
+mod rekey;
 mod serve;
+mod storage;
 
 use std::io;
 use std::process::ExitCode;
@@ -49,6 +51,8 @@ enum Command {
     Apply(apply::Args),
     /// Print a running server's records of dispatches
     Logs(logs::Args),
+    /// Encrypt the store with a new master key
+    Rekey(rekey::Args),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -62,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Import(args) => import::run(args),
         Command::Apply(args) => block_on(apply::run(args)),
         Command::Logs(args) => block_on(logs::run(args)),
+        Command::Rekey(args) => block_on(rekey::run(args)),
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| fail(&error, WRONG_INPUT))

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::{logging, network};
-use crate::server::{DEFAULT_ADDRESS, DEFAULT_MAX_WAITING, Server, Settings, Storage};
+use super::{logging, network, storage};
+use crate::server::{DEFAULT_ADDRESS, DEFAULT_MAX_WAITING, Server, Settings, Storage, keys};
 
 const SHARED_STOP_DELAY: Duration = Duration::from_secs(3);
 
@@ -19,12 +19,8 @@ pub(super) struct Args {
     /// The address to listen on
     #[arg(long, env = "SIDECALL_LISTEN", value_name = "ADDRESS", default_value_t = DEFAULT_ADDRESS)]
     listen: SocketAddr,
-    /// The folder of the embedded store and the keys
-    #[arg(long, env = "SIDECALL_DATA_DIR", value_name = "FOLDER", default_value = ".sidecall")]
-    data_dir: PathBuf,
-    /// Use this PostgreSQL database, which other nodes may share, instead of the embedded store
-    #[arg(long, env = "SIDECALL_DATABASE", value_name = "URL", hide_env_values = true)]
-    database: Option<String>,
+    #[command(flatten)]
+    storage: storage::Args,
     #[command(flatten)]
     network: network::Args,
     /// The most dispatches that may wait on this node at once
@@ -39,12 +35,15 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let _log = args.logging.start()?;
+    let storage = args.storage.choice();
+    let usual_delay = matches!(storage, Storage::Postgres(_)).then_some(SHARED_STOP_DELAY);
     let server = Server::start(Settings {
         listen: args.listen,
-        stop_delay: args.stop_delay.or(args.database.as_ref().map(|_| SHARED_STOP_DELAY)).unwrap_or_default(),
-        storage: args.database.map_or(Storage::Folder(args.data_dir), Storage::Postgres),
+        stop_delay: args.stop_delay.or(usual_delay).unwrap_or_default(),
+        storage,
         config: args.config,
-        api_key: std::env::var("SIDECALL_API_KEY").ok(),
+        api_key: keys::from_environment("SIDECALL_API_KEY"),
+        master_key: keys::from_environment("SIDECALL_MASTER_KEY"),
         allow: args.network.allow()?,
         egress: args.network.egress()?,
         max_waiting: args.max_waiting,

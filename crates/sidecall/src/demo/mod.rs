@@ -8,19 +8,22 @@ mod transcript;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 
-use anyhow::anyhow;
+use anyhow::Context;
 use console::style;
 use serde_json::json;
 use sidecall_core::address::Allow;
-use sidecall_core::tool::{self, Document, Inherited, Syntax, ToolSet, printable};
+use sidecall_core::tool::{Document, Syntax, printable};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::restaurant::Restaurant;
 use self::script::Call;
 use self::transcript::Voice;
+use crate::directory::Directory;
+use crate::dispatch::Tenants;
 use crate::egress::Egress;
 use crate::remote::Remote;
 use crate::server::{self, DEFAULT_ADDRESS, Server, Settings, Storage};
+use crate::store::TenantKey;
 
 const TOOL_FILE: &str = include_str!("../../../../examples/booking.yaml");
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -54,6 +57,7 @@ impl Demo {
             storage: Storage::Memory,
             config: None,
             api_key: Some(key.clone()),
+            master_key: None,
             allow: allow.clone(),
             egress: egress.clone(),
             max_waiting: MAX_CLIENTS,
@@ -62,7 +66,7 @@ impl Demo {
             Err(error) if listen.is_none() && error.is::<io::Error>() => Server::start(settings(ANY_PORT)).await,
             started => started,
         }?;
-        server.app.directory.set_file_tools(tools(restaurant_address, &secret)?);
+        add_tools(&server.app.directory, restaurant_address, secret).await?;
 
         let url = format!("http://{}", server.address);
         let api = Remote::new(&url.parse()?, &key, None, &egress)?;
@@ -99,15 +103,12 @@ impl Demo {
     }
 }
 
-fn tools(restaurant: SocketAddr, secret: &str) -> anyhow::Result<ToolSet> {
-    let lookup = |name: &str| match name {
-        "BOOKING_URL" => Some(format!("http://{restaurant}")),
-        "BOOKING_SECRET" => Some(secret.to_owned()),
-        _ => None,
-    };
-    let document = Document::read(TOOL_FILE.as_bytes(), Syntax::Yaml).map_err(|mistake| vec![mistake]);
-    let tools = document.and_then(|document| tool::compile(document.value(), &lookup, &Inherited::default()));
-    tools.map_err(|mistakes| anyhow!("the demo's tool file has mistakes: {mistakes:?}"))
+async fn add_tools(directory: &Directory, restaurant: SocketAddr, secret: String) -> anyhow::Result<()> {
+    let secrets = [("BOOKING_URL".to_owned(), format!("http://{restaurant}")), ("BOOKING_SECRET".to_owned(), secret)];
+    let file = Document::read(TOOL_FILE.as_bytes(), Syntax::Yaml)?.into_value();
+    let tenant = directory.get(TenantKey::DEFAULT).context("there is no default tenant")?;
+    directory.put_config(&tenant, file, secrets.into(), false).await?;
+    Ok(())
 }
 
 fn random_text() -> String {

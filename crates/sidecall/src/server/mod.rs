@@ -1,6 +1,7 @@
 //! A running node: the store, the pipeline and the API put together, and taken apart in the right order.
 
 mod accept;
+pub(crate) mod keys;
 mod leave;
 mod reload;
 
@@ -10,19 +11,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use serde_json::json;
 use sidecall_core::address::Allow;
-use sidecall_core::tool::{self, Inherited};
 use tokio::net::TcpListener;
 
 pub(crate) use self::accept::{listen, serve};
 use self::reload::ConfigFile;
 use crate::api::{self, App};
-use crate::directory::Directory;
+use crate::directory::{Directory, Setup};
 use crate::dispatch::{Dispatcher, Tenants};
 use crate::egress::Egress;
-use crate::store::{Store, TenantKey};
-use crate::tenant::{Limits, Tenant};
+use crate::store::Store;
 
 pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8640);
 pub(crate) const DEFAULT_MAX_WAITING: usize = 20_000;
@@ -37,12 +35,25 @@ pub(crate) enum Storage {
     Memory,
 }
 
+impl Storage {
+    pub(crate) async fn open(&self, egress: &Egress) -> anyhow::Result<Store> {
+        let store = match self {
+            Self::Folder(folder) => Store::embedded(folder).await,
+            Self::Postgres(url) => Store::postgres(url, (*egress.tls_config()).clone()).await,
+            Self::Memory => Store::in_memory().await,
+        };
+        store.context("cannot open the store")
+    }
+}
+
 pub(crate) struct Settings {
     pub(crate) listen: SocketAddr,
     pub(crate) storage: Storage,
     /// The default tenant's tool file.
     pub(crate) config: Option<PathBuf>,
+    /// If either key is absent, it is the one in the data folder, which is made on first start.
     pub(crate) api_key: Option<String>,
+    pub(crate) master_key: Option<String>,
     /// What the default tenant may reach besides public addresses.
     pub(crate) allow: Allow,
     pub(crate) egress: Egress,
@@ -63,20 +74,21 @@ pub(crate) struct Server {
 impl Server {
     /// Everything that can fail at start. Connections are queued from here on, and answered by [`Server::run`].
     pub(crate) async fn start(settings: Settings) -> anyhow::Result<Self> {
-        let (config, tools) = match settings.config {
-            Some(path) => ConfigFile::open(path).map(|(config, tools)| (Some(config), tools))?,
-            None => (None, tool::compile(&json!([]), &|_| None, &Inherited::default()).ok().context("no tools")?),
-        };
+        let (config, file) = settings.config.map(ConfigFile::open).transpose()?.unzip();
         let listener = listen(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
-        let store = match &settings.storage {
-            Storage::Folder(folder) => Store::embedded(folder).await,
-            Storage::Postgres(url) => Store::postgres(url, (*settings.egress.tls_config()).clone()).await,
-            Storage::Memory => Store::in_memory().await,
+        let store = settings.storage.open(&settings.egress).await?;
+        let setup = Setup {
+            master_key: keys::master_key(settings.master_key.as_deref(), &settings.storage, &store).await?,
+            operator_key: keys::operator_key(settings.api_key, &settings.storage)?,
+            egress: settings.egress,
+            allow: settings.allow,
         };
         let (max_waiting, max_connections) = fit_open_files(settings.max_waiting);
-        let dispatcher = Dispatcher::start(store.context("cannot open the store")?, max_waiting).await?;
-        let default = Tenant::new(TenantKey::DEFAULT, tools, settings.egress.client(settings.allow), Limits::default());
-        let directory = Arc::new(Directory::new(settings.api_key.context("set SIDECALL_API_KEY")?, default));
+        let dispatcher = Dispatcher::start(store, max_waiting).await?;
+        let directory = Arc::new(Directory::open(dispatcher.store().clone(), setup).await?);
+        if let Some(file) = file {
+            directory.set_file(file);
+        }
         dispatcher.recover(&*directory).await?;
         let address = listener.local_addr()?;
         Ok(Self {
@@ -97,6 +109,8 @@ impl Server {
         background.spawn(async move { dispatcher.keep_up(&*directory).await });
         let directory = app.directory.clone();
         background.spawn(app.dispatcher.notifier().clone().run(Arc::new(move |key| Tenants::get(&*directory, key))));
+        background.spawn(app.directory.clone().follow());
+        background.spawn(app.directory.clone().tidy());
         if let Some(config) = config {
             background.spawn(config.watch(app.directory.clone()));
         }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use sidecall_core::tool::{Inherited, ToolSet};
+use sidecall_core::tool::Inherited;
 
 use crate::directory::Directory;
-use crate::tool_file::{self, LoadError};
+use crate::tool_file::{self, LoadError, Loaded};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
@@ -19,10 +19,10 @@ pub(super) struct ConfigFile {
 }
 
 impl ConfigFile {
-    pub(super) fn open(path: PathBuf) -> Result<(Self, ToolSet), LoadError> {
+    pub(super) fn open(path: PathBuf) -> Result<(Self, Loaded), LoadError> {
         let loaded = stamp(&path);
-        let tools = tool_file::load(&path, &Inherited::default())?.tools;
-        Ok((Self { path, loaded }, tools))
+        let file = tool_file::load(&path, &Inherited::default())?;
+        Ok((Self { path, loaded }, file))
     }
 
     pub(super) async fn watch(mut self, directory: Arc<Directory>) {
@@ -45,7 +45,7 @@ fn reload(path: &Path, directory: &Directory) {
     match tool_file::load(path, &Inherited::default()) {
         Ok(loaded) => {
             tracing::info!(file = %path.display(), tools = loaded.tools.tools.len(), "reloaded");
-            directory.set_file_tools(loaded.tools);
+            directory.set_file(loaded);
         }
         Err(error) => tracing::error!(file = %path.display(), "the last good tools stay in use:\n{error}"),
     }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod clock;
+mod directory;
 mod listener;
 mod migrations;
 mod outbox;
@@ -21,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::calls::{CallChange, CallFilter, Known};
 use self::clock::Clock;
+pub(crate) use self::directory::{Entry, Standing, TenantRow};
 pub(crate) use self::listener::Signal;
 use self::migrations::FORMAT;
 pub(crate) use self::outbox::{Backlog, Claimed, Contact, Queue, Verdict};

@@ -9,15 +9,15 @@ use sidecall_core::outcome::{ErrorCode, Failure};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use utoipa::ToSchema;
 
-/// Each applies on each node. One that is absent is no limit.
+/// Each applies on each node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Limits {
     /// Dispatches a second.
-    #[schema(value_type = Option<u32>, minimum = 1)]
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 1_000_000)]
     pub(crate) per_second: Option<NonZeroU32>,
     /// Dispatches that are running at once.
-    #[schema(value_type = Option<u32>, minimum = 1)]
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 1_000_000)]
     pub(crate) in_flight: Option<NonZeroU32>,
 }
 

@@ -8,7 +8,7 @@ mod request;
 mod response;
 mod tool;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
@@ -18,7 +18,6 @@ use super::definition::{Definition, Timeout};
 use super::form;
 use super::mistake::{Mistake, Mistakes, quoted};
 use super::node::{Node, name_of};
-use super::notes::Notes;
 use super::set::{Selection, Tool, ToolSet};
 use super::suggest::{did_you_mean, nearest};
 use crate::dialect::Dialect;
@@ -26,6 +25,7 @@ use crate::request::Identity;
 use crate::retry::Retry;
 
 pub const MAX_TOOLS: usize = 5_000;
+pub const MAX_SIGNING_SECRETS: usize = 8;
 /// The default tenant's id, unless its file gives another.
 pub const DEFAULT_TENANT_ID: &str = "51deca11-0000-4000-8000-000000000001";
 const DEFAULT_RETENTION_DAYS: u32 = 30;
@@ -58,7 +58,6 @@ struct Shared<'a> {
 /// What is gathered across the tools.
 #[derive(Default)]
 struct Gathered {
-    notes: Notes,
     certificates: IndexMap<[u8; 32], (String, Identity)>,
 }
 
@@ -67,6 +66,19 @@ pub fn compile(
     file: &Value,
     secrets: &dyn Fn(&str) -> Option<String>,
     tenant: &Inherited,
+) -> Result<ToolSet, Vec<Mistake>> {
+    compile_part(file, secrets, tenant, Vec::new())
+}
+
+/// Compiles a file that holds only some of a tenant's tools, so that the others need not be compiled again.
+///
+/// `all` names every tool in order, each with what these same settings made of it before, if that still holds. A tool
+/// that neither `file` nor `all` supplies is left out, also from the agents that list it.
+pub fn compile_part<'a>(
+    file: &'a Value,
+    secrets: &dyn Fn(&str) -> Option<String>,
+    tenant: &Inherited,
+    all: Vec<(&'a str, Option<&Arc<Tool>>)>,
 ) -> Result<ToolSet, Vec<Mistake>> {
     let root = Node::root(file);
     if let Some(excess) = root.tools().nth(MAX_TOOLS) {
@@ -98,7 +110,12 @@ pub fn compile(
         request::check_webhook_url(url, reader);
     }
     let mut gathered = Gathered::default();
-    let (tools, names) = tools(&root, &shared, &mut gathered, reader);
+    let (mut tools, mut names) = tools(&root, &shared, &mut gathered, reader);
+    if !all.is_empty() {
+        names.extend(all.iter().map(|(name, _)| *name));
+        let ready = all.into_iter().filter_map(|(name, kept)| kept.or_else(|| tools.get(name)));
+        tools = ready.map(|tool| (tool.name.clone(), tool.clone())).collect();
+    }
     let set = ToolSet {
         tenant_id: tenant_id(setting("tenant_id"), reader).unwrap_or_else(|| tenant.tenant_id.clone()),
         agents: agents(setting("agents"), &tools, &names, reader),
@@ -109,7 +126,7 @@ pub fn compile(
         notifications: receivers::compile(setting("notifications"), &shared, tenant, reader),
         has_audact: tools.values().any(|tool| tool.dialect == Dialect::Audact),
         everything: Selection::of(tools.values()),
-        notes: gathered.notes.into_list(),
+        notes: OnceLock::new(),
         certificates: gathered.certificates.into_values().collect(),
         tools,
     };

@@ -3,13 +3,13 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::MAX_SIGNING_SECRETS;
 use crate::request::SpecMistake;
 use crate::secret::Text;
 use crate::tool::form::Lookup;
 use crate::tool::mistake::{Mistake, Mistakes};
 use crate::tool::node::Node;
 
-const MAX_SECRETS: usize = 8;
 const MAX_SECRET_BYTES: usize = 4096;
 
 pub(super) struct Reader<'a> {
@@ -70,11 +70,11 @@ impl Reader<'_> {
     /// The value of a `signing_secret` key, if there is one.
     pub(super) fn secrets(&mut self, node: Option<Node>) -> Option<Secrets> {
         let node = node?;
-        if node.value.as_array().is_some_and(|list| !(1..=MAX_SECRETS).contains(&list.len())) {
-            let mistake = node.mistake(format!("a list of signing secrets has 1 to {MAX_SECRETS} entries"));
+        if node.value.as_array().is_some_and(|list| !(1..=MAX_SIGNING_SECRETS).contains(&list.len())) {
+            let mistake = node.mistake(format!("a list of signing secrets has 1 to {MAX_SIGNING_SECRETS} entries"));
             self.report(mistake.fix("list the old and the new secret"));
         }
-        let nodes = if node.value.is_array() { node.items().take(MAX_SECRETS).collect() } else { vec![node] };
+        let nodes = if node.value.is_array() { node.items().take(MAX_SIGNING_SECRETS).collect() } else { vec![node] };
         let mut secrets = Secrets::default();
         for node in nodes {
             match self.string(&node) {

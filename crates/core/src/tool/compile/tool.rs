@@ -15,6 +15,7 @@ use crate::template::Template;
 use crate::tool::definition::{Definition, Speech, Timeout};
 use crate::tool::mistake::quoted;
 use crate::tool::node::Node;
+use crate::tool::notes::Signing;
 use crate::tool::set::{Line, Tool};
 
 const MAX_NAME_CHARS: usize = 64;
@@ -62,7 +63,7 @@ pub(super) fn compile(
     let settings = Settings { name: &name, method, dialect, effect, secrets: &secrets, schema: schema.as_ref() };
     let request = request::compile(definition, settings, shared, gathered, reader);
 
-    let tool = Tool {
+    Some(Tool {
         description: function
             .as_ref()
             .and_then(|function| reader.string_at(function, "description"))
@@ -79,9 +80,8 @@ pub(super) fn compile(
         timeout,
         speech,
         response,
-    };
-    gathered.notes.observe(&tool, &secrets.values, ignores_own_signing);
-    Some(tool)
+        signing: Signing::of(&secrets.values, ignores_own_signing),
+    })
 }
 
 fn checked_name(node: &Node, reader: &mut Reader) -> Option<String> {

@@ -1,5 +1,34 @@
 -- Written for SQLite. For PostgreSQL the two type names that differ are replaced; see migrations.rs.
 
+-- One row, from the first start on. Every change to a tenant raises its revision.
+CREATE TABLE directory (
+    id         INTEGER PRIMARY KEY,
+    revision   INTEGER NOT NULL,
+    -- The id of the key that seals the entries.
+    master_key INTEGER NOT NULL
+);
+
+CREATE TABLE tenants (
+    tenant        INTEGER PRIMARY KEY,
+    -- Null once it is deleted.
+    id            TEXT UNIQUE,
+    revision      INTEGER NOT NULL,
+    -- For a deleted one: when to look for the last time for rows that its dispatches wrote late.
+    last_sweep_at INTEGER
+);
+CREATE INDEX tenants_by_revision ON tenants (revision);
+CREATE INDEX tenants_to_sweep ON tenants (last_sweep_at) WHERE last_sweep_at IS NOT NULL;
+
+-- A tenant's profile, settings, tools and secrets, each encrypted.
+CREATE TABLE tenant_entries (
+    tenant   INTEGER NOT NULL,
+    name     TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    sealed   BLOB NOT NULL,
+    PRIMARY KEY (tenant, name)
+);
+
 CREATE TABLE calls (
     id          INTEGER PRIMARY KEY,
     tenant      INTEGER NOT NULL,
