@@ -25,7 +25,7 @@ async fn readyz(State(app): State<Arc<App>>) -> Result<&'static str, ApiError> {
     if app.stopping.load(Relaxed) {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", "this node is stopping"));
     }
-    if !app.dispatcher.store().is_responsive() {
+    if !app.dispatcher.store().is_responsive() || app.directory.is_stale() {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", "the store is unavailable"));
     }
     Ok("ready\n")
