@@ -3,10 +3,11 @@
 import asyncio
 import json
 
+import aiohttp
 import pytest
 
 import sidecall
-from support import BOOK, BOOK_LATER, CALLER, FIND, is_already_done, soon, until
+from support import BOOK, BOOK_LATER, CALLER, FIND, KEY, is_already_done, soon, until
 
 
 async def test_a_call_starts_dispatches_and_ends(gateway, restaurant):
@@ -151,3 +152,12 @@ async def test_a_listener_that_raises_does_not_cost_a_long_result(call, restaura
 async def test_the_wait_follows_the_tools_timeout_and_retry_rule(call):
     longest = {tool.name: tool.longest for tool in call.tools}
     assert (longest["ring_bell"], longest["page_waiter"]) == (0.2, 31)
+
+
+async def test_the_operators_key_can_act_as_another_tenant(gateway):
+    async with aiohttp.request(
+        "POST", f"{gateway.url}/v1/tenants", json={"name": "Cafe"}, headers={"Authorization": f"Bearer {KEY}"}
+    ) as response:
+        tenant = (await response.json())["id"]
+    async with sidecall.Client(tenant=tenant) as client, client.call() as call:
+        assert (call.tools, await gateway.calls()) == ([], [])

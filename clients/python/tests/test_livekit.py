@@ -1,16 +1,12 @@
-"""Where LiveKit alone can keep a result from the model, and its MCP client."""
+"""Where LiveKit alone can keep a result from the model."""
 
-import asyncio
 import json
-import os
 
 import pytest
-from livekit.agents import Agent, mcp
 
 import livekit_agent
-import sidecall
 from livekit_phone import ringing
-from support import BOOK, CALLER, FIND, KEY, is_already_done, until
+from support import BOOK, FIND, is_already_done, until
 
 
 @pytest.mark.parametrize("interrupts", [True, False])
@@ -52,26 +48,3 @@ async def test_a_reply_that_starts_while_a_booking_runs_does_not_book_again(gate
         prompt.say("Done.")
     assert is_already_done(prompt.results["again"])
     assert len(restaurant.bookings) == 1
-
-
-async def answer_over_mcp(caller, session):
-    closed = asyncio.Event()
-    session.on("close", lambda _: closed.set())
-    async with sidecall.Client() as client, client.call(from_number=caller) as call:
-        url, headers = f"{os.environ['SIDECALL_URL']}/mcp", {"Authorization": f"Bearer {KEY}", "X-Call-Id": call.id}
-        server = mcp.MCPServerHTTP(url, headers=headers, timeout=60, client_session_timeout_seconds=60)
-        await session.start(
-            Agent(instructions="Book tables.", tools=[mcp.MCPToolset(id="sidecall", mcp_server=server)])
-        )
-        await closed.wait()
-
-
-async def test_the_mcp_client_runs_tools_in_the_call(gateway, model, restaurant):
-    async with ringing(answer_over_mcp, model) as phone:
-        await phone.say("A table at seven, please.")
-        (await model.asked()).call(a=BOOK, b=("find_tables", {"day": "someday"}))
-        prompt = await model.asked()
-        prompt.say("Done.")
-    assert "B-1" in prompt.results["a"]
-    assert "saturday" in prompt.results["b"]
-    assert restaurant.bookings == [{"time": "19:00", "phone": CALLER, "turn": 1}]

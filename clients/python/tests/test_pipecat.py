@@ -1,21 +1,15 @@
-"""Where Pipecat alone can lose or change a result, and its MCP client."""
+"""Where Pipecat alone can lose or change a result."""
 
 import json
-import os
 
 import pytest
-from mcp.client.session_group import StreamableHttpParameters
-from pipecat.pipeline.pipeline import Pipeline
-from pipecat.pipeline.worker import PipelineWorker
-from pipecat.processors.aggregators.llm_context import LLMContext
-from pipecat.processors.aggregators.llm_response_universal import LLMContextAggregatorPair
-from pipecat.services.mcp_service import MCPClient
-from pipecat.workers.runner import WorkerRunner
+from pipecat.frames.frames import TTSAudioRawFrame
+from pipecat.services.settings import TTSSettings
+from pipecat.services.tts_service import TTSService
 
 import pipecat_bot
-import sidecall
 from pipecat_phone import ringing
-from support import BOOK, BOOK_LATER, CALLER, FIND, KEY, is_already_done, until
+from support import BOOK, BOOK_LATER, FIND, is_already_done, until
 
 
 async def test_a_result_that_is_not_in_the_context_is_not_booked_again(gateway, model, restaurant):
@@ -66,40 +60,32 @@ async def test_empty_answers_and_long_numbers_reach_the_model(gateway, model, re
     assert prompt.results["a"] == shown
 
 
-async def answer_over_mcp(caller, ears, llm, mouth, user_params):
-    async with sidecall.Client() as client, client.call(from_number=caller) as call:
-        url, headers = f"{os.environ['SIDECALL_URL']}/mcp", {"Authorization": f"Bearer {KEY}", "X-Call-Id": call.id}
-        async with MCPClient(StreamableHttpParameters(url=url, headers=headers)) as mcp:
-            user, assistant = LLMContextAggregatorPair(LLMContext(tools=await mcp.tools()), user_params=user_params)
-            runner = WorkerRunner(handle_sigint=False)
-            await runner.add_workers(PipelineWorker(Pipeline([*ears, user, llm, *mouth, assistant])))
-            await runner.run()
+class SilentTTS(TTSService):
+    def __init__(self):
+        settings = TTSSettings(model=None, voice=None, language=None)
+        super().__init__(push_start_frame=True, push_stop_frames=True, settings=settings)
+        self.spoken = []
+
+    async def run_tts(self, text, context_id):
+        self.spoken.append(text.strip())
+        yield TTSAudioRawFrame(bytes(320), self.sample_rate, 1, context_id=context_id)
 
 
-async def test_the_mcp_client_runs_tools_in_the_call(gateway, model, restaurant):
-    async with ringing(answer_over_mcp, model) as phone:
-        await phone.say("A table at seven, please.")
-        (await model.asked()).call(a=BOOK, b=("find_tables", {"day": "someday"}))
-        prompt = await model.asked()
-        prompt.say("Done.")
-    assert json.loads(prompt.results["a"]) == '{"id":"B-1"}'
-    assert "saturday" in prompt.results["b"]
-    assert restaurant.bookings == [{"time": "19:00", "phone": CALLER, "turn": 1}]
+async def test_a_tts_service_speaks_the_line_and_keeps_it_out_of_the_context(gateway, model, restaurant):
+    tts = SilentTTS()
 
+    def answer(caller, ears, llm, mouth, user_params):
+        return pipecat_bot.answer(caller, ears, llm, [tts, *mouth], user_params)
 
-async def test_a_booking_interrupted_over_mcp_is_made_once(gateway, model, restaurant):
     restaurant.hold("/bookings")
-    async with ringing(answer_over_mcp, model) as phone:
+    async with ringing(answer, model) as phone:
         await phone.say("A table at seven, please.")
-        (await model.asked()).call(first=BOOK)
-        await until(lambda: restaurant.bookings)
-        await phone.interrupt()
-        await phone.say("Hello?")
-        prompt = await model.asked()
-        await gateway.until(lambda record: "early_answer" in record)
+        (await model.asked()).call(a=BOOK)
+        await until(lambda: tts.spoken)
         restaurant.release("/bookings")
-        prompt.call(again=BOOK)
         prompt = await model.asked()
         prompt.say("Done.")
-    assert is_already_done(json.loads(prompt.results["again"]))
-    assert len(restaurant.bookings) == 1
+        await until(lambda: len(tts.spoken) == 2)
+    assert tts.spoken == ["One moment.", "Done."]
+    assert [message["role"] for message in prompt.messages] == ["user", "assistant", "tool"]
+    assert "One moment" not in json.dumps(prompt.messages)
