@@ -183,10 +183,8 @@ impl TenantStore<'_> {
                      (SELECT id FROM calls WHERE tenant = ?1 AND id < ?2 AND touched_at < ?3
                         AND NOT EXISTS (SELECT 1 FROM dispatches WHERE call_key = calls.id) ORDER BY id LIMIT 250)";
         let before = |sql| self.statement(sql).bind(Id::first_at(moment));
-        let purge = |statement| self.store.commit(Commit { guard: Some(statement), ..Commit::default() });
-        Ok(self.purge_outbox(moment).await?
-            || purge(before(records)).await?
-            || purge(before(calls).bind(moment)).await?)
+        self.store.commit(self.purge_outbox(moment)).await?;
+        Ok(self.store.remove(before(records)).await? || self.store.remove(before(calls).bind(moment)).await?)
     }
 
     /// Notes that nothing is left to erase of a forgetful call.

@@ -153,13 +153,13 @@ impl TenantStore<'_> {
         self.store.remove(self.statement(sql).bind(receiver.to_owned())).await
     }
 
-    /// Removes a batch of what the outbox holds from before `moment`. False if there was nothing.
-    pub(super) async fn purge_outbox(self, moment: Millis) -> Result<bool, StoreError> {
-        let events = "DELETE FROM outbox WHERE (dispatch, receiver) IN
-                      (SELECT dispatch, receiver FROM outbox WHERE dispatch < ?2 AND tenant + 0 = ?1 LIMIT 250)";
+    /// Removes the notifications of the batch of records that [`Self::purge_before`] is about to remove, and what is
+    /// known of receivers that have not been tried since `moment`.
+    pub(super) fn purge_outbox(self, moment: Millis) -> Commit {
+        let events = "DELETE FROM outbox WHERE dispatch IN
+                      (SELECT id FROM dispatches WHERE tenant = ?1 AND id < ?2 ORDER BY id LIMIT 250)";
         let contacts = "DELETE FROM receivers WHERE tenant = ?1 AND tried_at < ?2";
-        Ok(self.store.remove(self.statement(events).bind(Id::first_at(moment))).await?
-            || self.store.remove(self.statement(contacts).bind(moment)).await?)
+        Commit::of([self.statement(events).bind(Id::first_at(moment)), self.statement(contacts).bind(moment)])
     }
 
     pub(crate) async fn backlogs(self) -> Result<Vec<Backlog>, StoreError> {
@@ -197,7 +197,8 @@ impl Store {
         }
     }
 
-    async fn remove(&self, statement: Statement) -> Result<bool, StoreError> {
+    /// False if the statement found nothing to remove.
+    pub(super) async fn remove(&self, statement: Statement) -> Result<bool, StoreError> {
         self.commit(Commit { guard: Some(statement), ..Commit::default() }).await
     }
 }

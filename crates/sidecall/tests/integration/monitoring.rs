@@ -54,6 +54,26 @@ fn dispatches_are_counted_by_tool_and_outcome(db: Db) {
 }
 
 #[test]
+fn a_key_sees_its_own_tenant_and_the_operator_all() {
+    let server = Setup::new(Db::Sqlite).start();
+    server.put("/v1/tenants/acme", json!({"name": "Acme"}));
+    let acme = server.with_header("sidecall-tenant", "acme");
+    let key =
+        |scope| server.with_key(acme.post("/v1/keys", json!({"scope": scope})).expect(201)["key"].as_str().unwrap());
+    acme.run("invented", json!({}));
+
+    let counted = r#"dispatches_total{tenant="acme",tool="(unknown)",outcome="failed"} 1"#;
+    for page in [&key("metrics"), &key("manage"), &acme].map(metrics) {
+        assert_lines(&page, &[counted]);
+        assert!(!page.contains("default") && !page.contains("store_up"), "{page}");
+    }
+    assert_eq!(key("dispatch").get("/metrics").status, 403);
+    assert_lines(&metrics(&server), &[counted, r#"dispatches_running{tenant="default"} 0"#]);
+    server.delete("/v1/tenants/acme");
+    assert!(!metrics(&server).contains("acme"));
+}
+
+#[test]
 fn running_dispatches_and_open_circuits_are_shown() {
     let endpoint = Endpoint::start();
     endpoint.on("/find", [Reply::silence()]);

@@ -19,6 +19,7 @@ on_both_stores!(
     the_guard_refuses_a_receiver_for_good,
     a_day_old_notification_is_given_up,
     retention_covers_the_outbox,
+    deleting_a_tenant_erases_its_outbox_and_no_other,
     the_queue_of_a_removed_receiver_is_dropped,
 );
 
@@ -213,6 +214,27 @@ fn retention_covers_the_outbox(db: Db) {
     server.setup.store.execute(&format!("UPDATE outbox SET due_at = {}", i64::MAX / 2));
     server.restart();
     until("the old notification to go", || status(&server)["pending"] == 1);
+}
+
+fn deleting_a_tenant_erases_its_outbox_and_no_other(db: Db) {
+    let endpoint = Endpoint::start();
+    endpoint.on("/audit", [Reply::status(500)]);
+    let mut server = Server::start(db, file(&endpoint, &["/audit"]));
+    server.put("/v1/tenants/acme", json!({"name": "Acme", "allow": ["127.0.0.1"]}));
+    let acme = server.with_header("sidecall-tenant", "acme");
+    acme.put("/v1/config", file(&endpoint, &["/audit"])).expect(200);
+    for tenant in [&acme, &*server] {
+        tenant.run("find", json!({}));
+    }
+    until("a failure to be stored", || acme.get("/v1/notifications").text().contains("answered 500"));
+    assert!(server.delete("/v1/tenants/acme").status < 300);
+    assert_has!(status(&server), {"pending": 1});
+    server.stop();
+    // The check fails if any row of another tenant than the default one is left.
+    server.setup.store.execute(
+        "CREATE TABLE survivors (tenant BIGINT CHECK (tenant = 0));
+         INSERT INTO survivors SELECT tenant FROM outbox UNION SELECT tenant FROM receivers",
+    );
 }
 
 fn the_queue_of_a_removed_receiver_is_dropped(db: Db) {
