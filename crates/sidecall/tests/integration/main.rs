@@ -11,8 +11,10 @@ mod support;
 
 mod api;
 mod cli;
+mod mcp;
 mod monitoring;
 mod notifications;
 mod pipeline;
+mod providers;
 mod reload;
 mod state;

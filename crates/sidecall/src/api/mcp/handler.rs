@@ -18,11 +18,9 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 
 use super::client::Client;
+use super::message::Arguments;
 use crate::api::ApiError;
 use crate::dispatch::{Event, Reply};
-
-/// A message's `arguments` as they were written. rmcp would parse them, and round long numbers.
-pub(super) struct Arguments(pub(super) Option<String>);
 
 /// `arguments` is none if the body is no message that they could be taken from.
 pub(super) async fn serve(

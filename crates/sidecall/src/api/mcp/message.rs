@@ -3,6 +3,8 @@
 //! Nothing is refused here. What this does not recognise, rmcp judges.
 
 use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
 
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use rmcp::model::{
@@ -10,11 +12,11 @@ use rmcp::model::{
     JsonRpcVersion2_0, ProgressToken, ProtocolVersion, RequestId,
 };
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, JSON_MIME_TYPE};
-use serde::de::IgnoredAny;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::handler::Arguments;
 use super::session::SESSION_ID;
 
 static PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -42,7 +44,11 @@ struct Fields<'a> {
     #[serde(borrow)]
     method: Cow<'a, str>,
     #[serde(borrow)]
-    params: Params<'a>,
+    params: Object<Params<'a>>,
+    #[serde(default, deserialize_with = "even_null")]
+    result: Option<IgnoredAny>,
+    #[serde(default, deserialize_with = "even_null")]
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -53,7 +59,7 @@ struct Params<'a> {
     #[serde(borrow, default, deserialize_with = "even_null")]
     arguments: Option<&'a RawValue>,
     #[serde(borrow, rename = "_meta")]
-    meta: Option<Meta<'a>>,
+    meta: Option<Object<Meta<'a>>>,
     request_id: Option<RequestId>,
     #[serde(default, deserialize_with = "even_null")]
     input_responses: Option<IgnoredAny>,
@@ -65,15 +71,41 @@ struct Params<'a> {
 struct Meta<'a> {
     #[serde(rename = "progressToken")]
     progress_token: Option<ProgressToken>,
-    #[serde(borrow, default, rename = "io.modelcontextprotocol/protocolVersion")]
-    version: Cow<'a, str>,
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    version: Option<ProtocolVersion>,
     #[serde(borrow, rename = "io.modelcontextprotocol/clientCapabilities")]
     capabilities: Option<&'a RawValue>,
+}
+
+/// A struct that must be written as an object. serde would also fill it from an array.
+struct Object<T>(T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(ObjectVisitor(PhantomData))
+    }
+}
+
+struct ObjectVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ObjectVisitor<T> {
+    type Value = Object<T>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Object<T>, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(fields)).map(Object)
+    }
 }
 
 fn even_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
+
+/// A message's `arguments` as they were written. rmcp would parse them, and round long numbers.
+pub(super) struct Arguments(pub(super) Option<String>);
 
 /// A `tools/call` that rmcp would accept.
 pub(super) struct PlainCall<'a> {
@@ -87,9 +119,9 @@ pub(super) struct PlainCall<'a> {
 impl<'a> Message<'a> {
     /// None for anything but a request or a notification with `params`.
     pub(super) fn read(bytes: &'a [u8]) -> Option<Self> {
-        // serde would also fill a struct from an array, which in JSON-RPC is a batch.
-        let text = str::from_utf8(bytes).ok().filter(|text| text.trim_ascii_start().starts_with('{'))?;
-        Some(Self { text, fields: serde_json::from_str(text).ok()? })
+        let text = str::from_utf8(bytes).ok()?;
+        let Object(fields) = serde_json::from_str(text).ok()?;
+        Some(Self { text, fields })
     }
 
     pub(super) fn is_initialize(&self) -> bool {
@@ -98,7 +130,7 @@ impl<'a> Message<'a> {
 
     pub(super) fn cancelled_request(&self) -> Option<RequestId> {
         let cancels = self.fields.method == CancelledNotificationMethod::VALUE && self.fields.id.is_none();
-        self.fields.params.request_id.clone().filter(|_| cancels)
+        self.fields.params.0.request_id.clone().filter(|_| cancels)
     }
 
     /// The message with empty arguments, and its arguments. What is wrong with those is for the model to hear.
@@ -110,10 +142,11 @@ impl<'a> Message<'a> {
     }
 
     pub(super) fn plain_call(&self, headers: &HeaderMap) -> Option<PlainCall<'_>> {
-        let Fields { jsonrpc, id, method, params } = &self.fields;
+        let Fields { jsonrpc, id, method, params: Object(params), result, error } = &self.fields;
         let is_call = jsonrpc == JsonRpcVersion2_0::VALUE && method == CallToolRequestMethod::VALUE;
-        let continues = params.input_responses.is_some() || params.request_state.is_some();
-        if !is_call || continues || params.name.is_empty() || !is_plain_transport(headers) {
+        let has_more =
+            result.is_some() || error.is_some() || params.input_responses.is_some() || params.request_state.is_some();
+        if !is_call || has_more || params.name.is_empty() || !is_plain_transport(headers) {
             return None;
         }
         Some(PlainCall {
@@ -121,26 +154,27 @@ impl<'a> Message<'a> {
             generation: self.generation(headers)?,
             name: &params.name,
             arguments: self.arguments(),
-            wants_progress: params.meta.as_ref().is_some_and(|meta| meta.progress_token.is_some()),
+            wants_progress: params.meta.as_ref().is_some_and(|Object(meta)| meta.progress_token.is_some()),
         })
     }
 
     fn arguments(&self) -> Option<&'a str> {
-        self.fields.params.arguments.map(RawValue::get)
+        self.fields.params.0.arguments.map(RawValue::get)
     }
 
     /// None unless the headers and the body agree on a known version, and hold all that it requires.
     fn generation(&self, headers: &HeaderMap) -> Option<Generation> {
-        let Fields { method, params, .. } = &self.fields;
-        let (stated, capabilities) = params.meta.as_ref().map_or(("", None), |meta| (&meta.version, meta.capabilities));
+        let Fields { method, params: Object(params), .. } = &self.fields;
+        let (stated, capabilities) =
+            params.meta.as_ref().map_or((None, None), |Object(meta)| (meta.version.as_ref(), meta.capabilities));
         let version = match sole(headers, &PROTOCOL_VERSION)? {
             Some(named) => ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| named == known.as_str())?,
             None => &ProtocolVersion::V_2025_03_26,
         };
         if version.as_str() < ProtocolVersion::NO_INITIALIZE.as_str() {
-            return stated.is_empty().then_some(Generation::Handshake);
+            return stated.is_none().then_some(Generation::Handshake);
         }
-        let agree = stated == version.as_str()
+        let agree = stated == Some(version)
             && sole(headers, &METHOD)?? == method.as_ref()
             && sole(headers, &NAME)?? == params.name.as_ref();
         (agree && are_capabilities(capabilities?.get())).then_some(Generation::SelfContained)

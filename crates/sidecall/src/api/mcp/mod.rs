@@ -15,6 +15,7 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
+use http::request::Parts;
 use http::{HeaderValue, StatusCode, header};
 use rmcp::model::{CallToolResult, RequestId, ServerJsonRpcMessage, ServerResult};
 use rmcp::transport::common::http_header::JSON_MIME_TYPE;
@@ -82,7 +83,7 @@ fn answer(id: RequestId, generation: Generation, result: Result<CallToolResult, 
 /// rmcp judges and answers the message. It has no sessions here, so their one use, cancelling, is added around it.
 async fn through_rmcp(
     client: Client,
-    parts: http::request::Parts,
+    parts: Parts,
     bytes: &Bytes,
     message: Option<Message<'_>>,
 ) -> Result<Response, ApiError> {
