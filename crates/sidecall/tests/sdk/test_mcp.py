@@ -46,7 +46,8 @@ def test_clients_that_count_ids_alike_each_get_their_booking(talk, endpoint):
 
 def test_bad_arguments_are_a_result(talk, endpoint):
     result = talk(lambda client: client.call_tool("book", {"guests": 0}))
-    assert result.is_error and "guests" in json.loads(result.content[0].text)["error"]
+    assert result.is_error
+    assert "guests" in json.loads(result.content[0].text)["error"]
     assert endpoint.bookings == []
 
 
