@@ -70,3 +70,12 @@ fn follow_survives_a_restart() {
     let _server = server.setup.clone().env("SIDECALL_LISTEN", &server.address.to_string()).start();
     assert_has!(next_record(&follower), {"outcome": "unknown", "error": {"code": "server_lost"}});
 }
+
+#[test]
+fn the_key_comes_from_the_environment_or_else_the_data_folder() {
+    let server = Setup::new(Db::Sqlite).without("SIDECALL_API_KEY").start();
+    server.cli(["logs"]).expect(0);
+    assert_contains(&server.cli(["logs", "--data-dir", "elsewhere"]).expect(2).stderr, "set SIDECALL_API_KEY");
+    let mut wrong = server.setup.command(["logs", "--follow", "--url", &server.url("")]);
+    assert_contains(&run(wrong.env("SIDECALL_API_KEY", "wrong")).expect(2).stderr, "401");
+}

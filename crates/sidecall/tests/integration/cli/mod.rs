@@ -1,5 +1,6 @@
 //! The commands `dispatch`, `demo`, `logs` and `apply`.
 
+mod apply;
 mod demo;
 mod dispatch;
 mod logs;
