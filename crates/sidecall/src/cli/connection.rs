@@ -8,6 +8,7 @@ use url::{Host, Url};
 
 use super::network::Trust;
 use crate::remote::Remote;
+use crate::server::keys;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -28,7 +29,7 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn remote(&self) -> anyhow::Result<Remote> {
         ensure!(self.url.has_host(), "the server's URL must start with http:// or https://");
-        let key = match std::env::var("SIDECALL_API_KEY").ok().filter(|key| !key.is_empty()) {
+        let key = match keys::from_environment("SIDECALL_API_KEY") {
             Some(key) => key,
             None => self.key_from_file()?,
         };
@@ -42,7 +43,7 @@ impl Args {
     /// The key of a server on this machine is never offered to another one.
     fn key_from_file(&self) -> anyhow::Result<String> {
         ensure!(is_loopback(&self.url), "set SIDECALL_API_KEY to a key of that server");
-        let path = self.data_dir.join("operator.key");
+        let path = self.data_dir.join(keys::OPERATOR_FILE);
         std::fs::read_to_string(&path).with_context(|| {
             format!("set SIDECALL_API_KEY, or --data-dir to the server's folder: cannot read {}", path.display())
         })
