@@ -5,7 +5,6 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[allow(dead_code, unused_imports)]
 #[macro_use]
 mod support;
 

@@ -19,7 +19,7 @@ pub(crate) use self::client::{Client, Pending, Request, Response};
 pub(crate) use self::command::{Output, run, sidecall};
 pub(crate) use self::endpoint::{ClosedPort, Endpoint, Seen};
 pub(crate) use self::reply::{Gate, Reply};
-pub(crate) use self::server::{API_KEY, MASTER_KEY, Server, Setup};
+pub(crate) use self::server::{API_KEY, Server, Setup};
 pub(crate) use self::store::{Db, Store};
 
 /// Long enough for a badly loaded machine. Only a failing test waits this long.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Client, Db, Output, Store, eventually, run, sidecall};
 
 pub(crate) const API_KEY: &str = "operator-key-for-the-tests";
-pub(crate) const MASTER_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
+const MASTER_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
 
 /// How a server is started. A clone starts another process on the same store.
 #[derive(Clone)]
