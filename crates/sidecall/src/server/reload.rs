@@ -44,8 +44,9 @@ impl ConfigFile {
 fn reload(path: &Path, directory: &Directory) {
     match tool_file::load(path, &Inherited::default()) {
         Ok(loaded) => {
-            tracing::info!(file = %path.display(), tools = loaded.tools.tools.len(), "reloaded");
+            let tools = loaded.tools.tools.len();
             directory.set_file(loaded);
+            tracing::info!(file = %path.display(), tools, "reloaded");
         }
         Err(error) => tracing::error!(file = %path.display(), "the last good tools stay in use:\n{error}"),
     }
