@@ -110,6 +110,16 @@ pub struct EarlyAnswer {
     pub content: String,
 }
 
+/// What the model gets from a dispatch that is not cut short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Told {
+    Result,
+    /// Only that it was accepted: it runs in the background.
+    Pending,
+    /// The model did not ask: the start of the call did, or a person.
+    Nothing,
+}
+
 /// Everything that is kept of a dispatch. The store keeps fields by position: add new ones last, with a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -127,6 +137,7 @@ pub struct Record {
     pub resend_of: Option<Id>,
     /// Its arguments, bodies and variables were erased.
     pub stripped: bool,
+    pub told: Told,
 }
 
 impl Record {
@@ -143,6 +154,7 @@ impl Record {
             early_answer: None,
             resend_of: None,
             stripped: false,
+            told: Told::Result,
         }
     }
 

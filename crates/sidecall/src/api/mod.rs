@@ -1,7 +1,7 @@
 //! The HTTP API. Handlers translate; the rules are in `dispatch` and `directory`.
 
 mod auth;
-mod body;
+pub(crate) mod body;
 mod calls;
 mod config;
 mod cors;

@@ -18,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::restaurant::Restaurant;
 use self::script::Call;
 use self::transcript::Voice;
+use crate::console::sign_in_link;
 use crate::directory::Directory;
 use crate::dispatch::Tenants;
 use crate::egress::Egress;
@@ -34,6 +35,7 @@ const MAX_CLIENTS: usize = 256;
 pub(crate) struct Demo {
     url: String,
     key: String,
+    console_link: String,
     call: Call,
     _server: AbortOnDropHandle<anyhow::Result<()>>,
     _restaurant: AbortOnDropHandle<()>,
@@ -69,9 +71,10 @@ impl Demo {
         add_tools(&server.app.directory, restaurant_address, secret).await?;
 
         let url = format!("http://{}", server.address);
+        let console_link = url.clone() + &sign_in_link(&server.app.directory, script::CALL_ID);
         let api = Remote::new(&url.parse()?, &key, None, &egress)?;
         let _server = AbortOnDropHandle::new(tokio::spawn(server.run(std::future::pending())));
-        Ok(Self { url, key, call: Call { api, restaurant, journal }, _server, _restaurant })
+        Ok(Self { url, key, console_link, call: Call { api, restaurant, journal }, _server, _restaurant })
     }
 
     /// Fails if a scene does not go as told.
@@ -87,10 +90,11 @@ impl Demo {
 
     /// Says what to try, and shows the requests that reach the restaurant until `stop`.
     pub(crate) async fn stay_up(mut self, stop: impl Future<Output = ()>) -> io::Result<()> {
-        let Self { url, key, .. } = &self;
+        let Self { url, key, console_link, .. } = &self;
         let body = json!({"name": "find_tables", "arguments": {"day": "saturday", "guests": 4}});
         let curl = format!("curl {url}/v1/dispatch -H 'Authorization: Bearer {key}' -d '{body}'");
         transcript::heading("Your turn. The server stays up until Ctrl-C.")?;
+        writeln!(io::stdout(), "\nSee this call in the console:\n  {}", style(console_link).green())?;
         writeln!(io::stdout(), "\nPlay the model:\n  {}\n", style(curl).green())?;
 
         let mut stop = std::pin::pin!(stop);

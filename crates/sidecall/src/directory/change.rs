@@ -110,7 +110,7 @@ impl Directory {
 }
 
 /// A tenant whose stored file is broken can still change its keys and mend its tools one by one, but add no mistake.
-fn recompiled(old: &Account, contents: &Contents) -> Result<Compiled> {
+pub(super) fn recompiled(old: &Account, contents: &Contents) -> Result<Compiled> {
     let compiled = Compiled::of(&old.tenant.id, contents, Some((&old.contents, &old.compiled)));
     if compiled.mistakes.is_empty() {
         return Ok(compiled);

@@ -6,9 +6,9 @@ use serde_json::Value;
 use sidecall_core::tool::{self, Mistake};
 use tokio::sync::OwnedMutexGuard;
 
-use super::change::Draft;
+use super::change::{Draft, recompiled};
 use super::compiled::{Compiled, in_tool};
-use super::contents::Definition;
+use super::contents::{Contents, Definition};
 use super::{Difference, Directory, DirectoryError, Result, secrets};
 use crate::heavy;
 use crate::tenant::Tenant;
@@ -75,27 +75,28 @@ impl Directory {
 
     /// True if the tool is new. Mistakes point into the tool.
     pub(crate) async fn put_tool(&self, tenant: &Tenant, name: &str, tool: Value) -> Result<bool> {
-        let changing = self.change_config(tenant, |draft| {
-            if tool::name_of(&tool) != Some(name) {
-                let mistake = Mistake::new("", format!("this is not one tool with the name `{name}`"));
-                return Err(
-                    vec![mistake.fix("give it that name in `function.name`, or use its own name in the path")].into()
-                );
-            }
-            let tools = &mut draft.contents.tools;
-            let (old, mut tool) = (tools.get(name), tool.clone());
-            tool::unmask(&mut tool, &old.map(|old| old.value()).unwrap_or_default())?;
-            let at_the_end = || tools.last().map_or(0, |(_, last)| last.position + 1);
-            let definition = Definition::of(&tool, old.map_or_else(at_the_end, |old| old.position))?;
-            Ok(tools.insert(name.into(), definition).is_none())
+        let changing = self.change_config(tenant, |draft| set_tool(&mut draft.contents, name, &tool));
+        changing.await.map_err(|error| self.as_error_of_tool(tenant, name, error))
+    }
+
+    /// Finds the mistakes that [`Self::put_tool`] would, and changes nothing.
+    pub(crate) fn check_tool(&self, tenant: &Tenant, name: &str, tool: &Value) -> Result<()> {
+        let account = self.account(tenant)?;
+        let checked = heavy::always(|| {
+            let mut contents = account.contents.clone();
+            set_tool(&mut contents, name, tool)?;
+            contents.check_size()?;
+            recompiled(&account, &contents).map(drop)
         });
-        changing.await.map_err(|mut error| {
-            if let (DirectoryError::Mistakes(mistakes), Ok(account)) = (&mut error, self.account(tenant)) {
-                let tools = &account.contents.tools;
-                point_into_tool(mistakes, tools.get_index_of(name).unwrap_or(tools.len()));
-            }
-            error
-        })
+        checked.map_err(|error| self.as_error_of_tool(tenant, name, error))
+    }
+
+    fn as_error_of_tool(&self, tenant: &Tenant, name: &str, mut error: DirectoryError) -> DirectoryError {
+        if let (DirectoryError::Mistakes(mistakes), Ok(account)) = (&mut error, self.account(tenant)) {
+            let tools = &account.contents.tools;
+            point_into_tool(mistakes, tools.get_index_of(name).unwrap_or(tools.len()));
+        }
+        error
     }
 
     pub(crate) async fn delete_tool(&self, tenant: &Tenant, name: &str) -> Result<()> {
@@ -117,6 +118,20 @@ impl Directory {
     pub(super) async fn change_config<T>(&self, tenant: &Tenant, edit: impl Fn(&mut Draft) -> Result<T>) -> Result<T> {
         if self.is_read_only(tenant) { Err(DirectoryError::FromFile) } else { self.change(tenant, edit).await }
     }
+}
+
+/// True if the tool is new.
+fn set_tool(contents: &mut Contents, name: &str, tool: &Value) -> Result<bool> {
+    if tool::name_of(tool) != Some(name) {
+        let mistake = Mistake::new("", format!("this is not one tool with the name `{name}`"));
+        return Err(vec![mistake.fix("give it that name in `function.name`, or use its own name in the path")].into());
+    }
+    let tools = &mut contents.tools;
+    let (old, mut tool) = (tools.get(name), tool.clone());
+    tool::unmask(&mut tool, &old.map(|old| old.value()).unwrap_or_default())?;
+    let at_the_end = || tools.last().map_or(0, |(_, last)| last.position + 1);
+    let definition = Definition::of(&tool, old.map_or_else(at_the_end, |old| old.position))?;
+    Ok(tools.insert(name.into(), definition).is_none())
 }
 
 fn point_into_tool(mistakes: &mut [Mistake], index: usize) {

@@ -38,7 +38,7 @@ pub(crate) use self::profile::{Scope, new_key};
 use self::refresh::Freshness;
 pub(crate) use self::rekey::rekey;
 pub(crate) use self::seal::MasterKey;
-pub(crate) use self::secrets::SecretView;
+pub(crate) use self::secrets::{SecretView, Signing};
 pub(crate) use self::tenants::{Credentials, TenantSettings, TenantView};
 use crate::dispatch::Tenants;
 use crate::egress::Egress;

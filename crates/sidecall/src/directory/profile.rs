@@ -111,6 +111,10 @@ impl Profile {
         Ok(value)
     }
 
+    pub(super) fn overlap_ends_at(&self) -> Option<Millis> {
+        self.signing_secrets.iter().filter_map(|secret| secret.until).max()
+    }
+
     pub(super) fn has_expired_secret(&self, now: Millis) -> bool {
         self.signing_secrets.iter().any(|secret| secret.has_expired(now))
     }

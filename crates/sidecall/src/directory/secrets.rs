@@ -23,6 +23,20 @@ pub(crate) struct SecretView {
     pub(crate) used_by_settings: bool,
 }
 
+/// The state of a tenant's signing secret.
+pub(crate) enum Signing {
+    None,
+    One,
+    /// An earlier secret is used too, until this time.
+    Overlapping(Millis),
+    /// The tool file sets its own.
+    InFile,
+}
+
+fn signs_from_file(contents: &Contents) -> bool {
+    !contents.settings.value()["signing_secret"].is_null()
+}
+
 /// By name.
 fn views(contents: &Contents) -> Vec<SecretView> {
     let unused = |name: &str| SecretView {
@@ -83,10 +97,20 @@ impl Directory {
         .await
     }
 
+    pub(crate) fn signing(&self, tenant: &Tenant) -> Result<Signing> {
+        let contents = &self.account(tenant)?.contents;
+        Ok(match contents.profile.overlap_ends_at() {
+            _ if signs_from_file(contents) => Signing::InFile,
+            Some(until) => Signing::Overlapping(until),
+            None if contents.profile.signing_secrets().is_empty() => Signing::None,
+            None => Signing::One,
+        })
+    }
+
     /// Gives the new secret. For the default tenant, the first rotation is what turns signing on.
     pub(crate) async fn rotate_signing_secret(&self, tenant: &Tenant) -> Result<String> {
         self.change_config(tenant, |draft| {
-            if !draft.contents.settings.value()["signing_secret"].is_null() {
+            if signs_from_file(&draft.contents) {
                 return Err(DirectoryError::SecretInFile);
             }
             draft.contents.profile_mut().rotate(self.store.now())

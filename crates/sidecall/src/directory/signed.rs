@@ -18,6 +18,7 @@ use crate::tenant::Tenant;
 
 pub(super) const TOKEN_PREFIX: &str = "sct_";
 const SESSION_LIFE: Duration = Duration::from_secs(12 * 60 * 60);
+const PASS_LIFE: Duration = Duration::from_secs(15 * 60);
 const MAC_BYTES: usize = 32;
 
 /// What a signed value says.
@@ -29,11 +30,13 @@ struct Claim {
     text: String,
 }
 
-/// It is signed along with the claim, so that neither kind of value can pass for the other.
+/// It is signed along with the claim, so that no kind of value can stand in for another.
 enum Purpose<'a> {
     Call,
     /// It holds the key's hash, so a session dies when its key is revoked or the operator's is replaced.
     Session(&'a KeyHash),
+    /// It holds the hash of the operator's key.
+    Pass(&'a KeyHash),
 }
 
 impl Claim {
@@ -56,6 +59,7 @@ impl Claim {
         match purpose {
             Purpose::Call => mac.chain_update("call"),
             Purpose::Session(key) => mac.chain_update("session").chain_update(key),
+            Purpose::Pass(key) => mac.chain_update("pass").chain_update(key),
         }
         .chain_update(self.bytes())
     }
@@ -91,6 +95,20 @@ impl Directory {
         };
         let claim = Claim { tenant: account.tenant.key, number: (self.store.now() + SESSION_LIFE).0, text };
         Some(claim.signed(&account, Purpose::Session(&hash)))
+    }
+
+    /// A value for a link, which for a few minutes can be traded for a session of the operator's.
+    pub(crate) fn operator_pass(&self) -> String {
+        let claim = Claim { tenant: TenantKey::DEFAULT, number: (self.store.now() + PASS_LIFE).0, text: String::new() };
+        let (index, hash) = (self.index.load(), profile::hash(&self.setup.operator_key));
+        index.account(claim.tenant).map(|account| claim.signed(account, Purpose::Pass(&hash))).unwrap_or_default()
+    }
+
+    pub(crate) fn session_for_pass(&self, pass: &str) -> Option<String> {
+        let (claim, signature) = Claim::parse(pass).filter(|(claim, _)| Millis(claim.number) > self.store.now())?;
+        let (index, hash) = (self.index.load(), profile::hash(&self.setup.operator_key));
+        claim.mac(index.account(TenantKey::DEFAULT)?, Purpose::Pass(&hash)).verify_slice(&signature).ok()?;
+        self.session_for(&self.setup.operator_key)
     }
 
     pub(crate) fn authenticate_session(&self, value: &str) -> Option<Caller> {

@@ -16,7 +16,7 @@ use super::contents::Contents;
 use super::profile::{self, Profile};
 use super::{Directory, DirectoryError, Result, Scope};
 use crate::store::{StoreError, TenantKey};
-use crate::tenant::{DEFAULT_ID, Limits};
+use crate::tenant::{DEFAULT_ID, Limits, Tenant};
 
 const FIRST_LIMITS: Limits = Limits { per_second: NonZeroU32::new(5_000), in_flight: NonZeroU32::new(2_000) };
 const HIGHEST_LIMIT: u32 = 1_000_000;
@@ -90,6 +90,12 @@ impl Directory {
         let mut accounts: Vec<_> = index.accounts().filter(|each| each.tenant.key != TenantKey::DEFAULT).collect();
         accounts.sort_unstable_by_key(|account| account.tenant.key.0);
         accounts.into_iter().map(|account| TenantView::of(&account.tenant.id, &account.contents.profile)).collect()
+    }
+
+    /// The default tenant has no name, and goes by its id.
+    pub(crate) fn tenant_name(&self, tenant: &Tenant) -> String {
+        let name = self.account(tenant).map(|account| account.contents.profile.name.clone());
+        name.ok().filter(|name| !name.is_empty()).unwrap_or_else(|| tenant.id.to_string())
     }
 
     /// Changes the tenant with this id, or makes it; with no id, makes one with a new UUID.

@@ -9,7 +9,7 @@ use sidecall_core::call::{Arrival, Tick};
 use sidecall_core::fingerprint::Fingerprint;
 use sidecall_core::id::Id;
 use sidecall_core::outcome::{ErrorCode, Failure};
-use sidecall_core::record::{DispatchResult, Record};
+use sidecall_core::record::{DispatchResult, Record, Told};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -116,6 +116,7 @@ impl Job<'_> {
             let permits = room.and_then(|room| Ok((room, tenant.limiter.admit()?)));
             let result = DispatchResult::pending(job.id, call_id.clone(), name, tool_call_id.clone());
             let (mut record, mut waiter) = (Record::new(result, arguments, now), Waiter(Some(waiter)));
+            record.told = if matches!(cause, Cause::Model) { Told::Result } else { Told::Nothing };
 
             let over_limit = permits.as_ref().err();
             let Some(cleared) = job.admit(call_key, over_limit, speech, &mut record, &mut waiter).await else { return };

@@ -34,6 +34,7 @@ pub(crate) use self::speech::{Event, Speaking};
 pub(crate) use self::upkeep::Tenants;
 use crate::calls::{CallError, Calls};
 use crate::notify::Notifier;
+use crate::statistics::Statistics;
 use crate::store::{Store, StoreError};
 use crate::tenant::Tenant;
 
@@ -104,6 +105,7 @@ pub(crate) struct Dispatcher {
     store: Arc<Store>,
     calls: Calls,
     notifier: Arc<Notifier>,
+    statistics: Statistics,
     capacity: Capacity,
     tasks: TaskTracker,
     /// Something was erased, and the embedded store's log may still hold it. At start that is not known.
@@ -117,7 +119,8 @@ impl Dispatcher {
         let calls = Calls::open(store.clone()).await?;
         let (capacity, tasks) = (Capacity::new(max_waiting), TaskTracker::new());
         let notifier = Arc::new(Notifier::new(store.clone()));
-        Ok(Arc::new(Self { store, calls, notifier, capacity, tasks, erased: AtomicBool::new(true) }))
+        let statistics = Statistics::new(store.clone());
+        Ok(Arc::new(Self { store, calls, notifier, statistics, capacity, tasks, erased: AtomicBool::new(true) }))
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {
@@ -126,6 +129,10 @@ impl Dispatcher {
 
     pub(crate) fn notifier(&self) -> &Arc<Notifier> {
         &self.notifier
+    }
+
+    pub(crate) fn statistics(&self) -> &Statistics {
+        &self.statistics
     }
 
     /// Runs a tool call. Dropping the future cancels it.
@@ -162,6 +169,7 @@ impl Dispatcher {
     pub(crate) async fn drain(&self) -> Result<(), StoreError> {
         self.tasks.close();
         self.tasks.wait().await;
+        self.statistics.flush(None).await?;
         self.store.flush().await
     }
 

@@ -64,7 +64,7 @@ impl Dispatcher {
         match self.calls.get(tenant, &call_id).update(Which::Exactly(key), lose).await {
             Ok(settled) => {
                 if let Some(owner) = owner.filter(|_| settled) {
-                    report::finished(&owner, &record.result, None, None);
+                    report::finished(self, &owner, &record.result, None, None);
                 }
                 Ok(settled)
             }

@@ -10,13 +10,14 @@ use sidecall_core::outcome::{ErrorCode, Outcome};
 use sidecall_core::record::DispatchResult;
 use sidecall_core::tool::printable;
 
+use super::Dispatcher;
 use super::job::Job;
 use crate::tenant::Tenant;
 use crate::traceparent;
 
 impl Job<'_> {
     pub(super) fn report(&self, result: &DispatchResult) {
-        finished(self.tenant, result, Some(self.arrived.elapsed()), self.traceparent.as_ref());
+        finished(self.dispatcher, self.tenant, result, Some(self.arrived.elapsed()), self.traceparent.as_ref());
     }
 
     /// This tool call was answered from the `earlier` dispatch.
@@ -33,8 +34,15 @@ impl Job<'_> {
 }
 
 /// How long it `took` is not known of a dispatch whose server died.
-pub(super) fn finished(tenant: &Tenant, result: &DispatchResult, took: Option<Duration>, trace: Option<&HeaderValue>) {
+pub(super) fn finished(
+    dispatcher: &Dispatcher,
+    tenant: &Tenant,
+    result: &DispatchResult,
+    took: Option<Duration>,
+    trace: Option<&HeaderValue>,
+) {
     tenant.meters.count_dispatch(&tenant.tools, result, took);
+    dispatcher.statistics.count(tenant.key, &tenant.tools, result);
     // An event's level must be a constant.
     macro_rules! log {
         ($level:ident) => {

@@ -5,7 +5,7 @@ use std::pin::{Pin, pin};
 use sidecall_core::attempt::{Answer, Ending};
 use sidecall_core::call::Fate;
 use sidecall_core::outcome::{ErrorCode, Failure};
-use sidecall_core::record::{Attempt, DispatchError, EarlyAnswer, Record};
+use sidecall_core::record::{Attempt, DispatchError, EarlyAnswer, Record, Told};
 use sidecall_core::response::{self, Shaped};
 use sidecall_core::retry::{Effect, Retry};
 use sidecall_core::tally::Tally;
@@ -23,6 +23,9 @@ impl Job<'_> {
     /// Sends the request until it is answered for good, and writes the result into the record.
     pub(super) async fn send(&self, cleared: &Cleared<'_>, record: &mut Record, waiter: &mut Waiter) -> Fate {
         let tool = cleared.tool;
+        if tool.background && record.told == Told::Result {
+            record.told = Told::Pending;
+        }
         if tool.background && !waiter.answer(Ok(record.result.clone())) {
             Box::pin(self.note_missed(cleared.standing.key, Missed::cancelled(self.id))).await;
         }

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Dispatcher, warmth};
 use crate::calls::{CallError, Which};
+use crate::statistics::Statistics;
 use crate::store::{Signal, StoreError, TenantKey};
 use crate::tenant::Tenant;
 
@@ -37,7 +38,13 @@ impl Dispatcher {
                 sleep(PURGE_EVERY).await;
             }
         };
-        tokio::join!(self.follow_signals(tenants), sweeping, purging);
+        let counting = async {
+            loop {
+                sleep(Statistics::FLUSH_EVERY).await;
+                report("storing statistics", self.statistics.flush(None).await);
+            }
+        };
+        tokio::join!(self.follow_signals(tenants), sweeping, purging, counting);
     }
 
     async fn follow_signals(&self, tenants: &dyn Tenants) {
@@ -98,6 +105,7 @@ impl Dispatcher {
         for tenant in tenants.all() {
             let before = self.store.now() - DAY * tenant.tools.retention_days;
             self.calls.distrust_before(before);
+            self.statistics.purge_before(tenant.key, before).await?;
             let mut started = Instant::now();
             while self.store.of(tenant.key).purge_before(before).await? {
                 self.erased.store(true, Relaxed);

@@ -17,6 +17,7 @@ use tokio::net::TcpListener;
 pub(crate) use self::accept::{listen, serve};
 use self::reload::ConfigFile;
 use crate::api::{self, App};
+use crate::console;
 use crate::directory::{Directory, Setup};
 use crate::dispatch::{Dispatcher, Tenants};
 use crate::egress::Egress;
@@ -115,7 +116,7 @@ impl Server {
             background.spawn(config.watch(app.directory.clone()));
         }
 
-        let mut router = api::router(app.clone());
+        let mut router = api::router(app.clone()).merge(console::router(app.clone()));
         if !stop_delay.is_zero() {
             router = leave::ending_connections(router, app.clone());
         }

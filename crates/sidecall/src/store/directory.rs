@@ -123,10 +123,15 @@ impl TenantStore<'_> {
         let tenant =
             self.statement("UPDATE tenants SET id = NULL, revision = ?2, last_sweep_at = ?3 WHERE tenant = ?1");
         let entries = self.statement("DELETE FROM tenant_entries WHERE tenant = ?1");
-        standing.guarding(standing.master_key, vec![tenant.bind(standing.next_revision()).bind(last_sweep_at), entries])
+        let statistics = self.statement("DELETE FROM statistics WHERE tenant = ?1");
+        let tenant = tenant.bind(standing.next_revision()).bind(last_sweep_at);
+        standing.guarding(standing.master_key, vec![tenant, entries, statistics])
     }
 
     pub(crate) fn mark_swept(self) -> Commit {
-        Commit::of([self.statement("UPDATE tenants SET last_sweep_at = NULL WHERE tenant = ?1")])
+        // On PostgreSQL another node may have stored statistics at the very moment of the deletion.
+        let sql =
+            ["UPDATE tenants SET last_sweep_at = NULL WHERE tenant = ?1", "DELETE FROM statistics WHERE tenant = ?1"];
+        Commit::of(sql.map(|sql| self.statement(sql)))
     }
 }

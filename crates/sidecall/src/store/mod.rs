@@ -10,6 +10,7 @@ mod postgres;
 mod records;
 mod sql;
 mod sqlite;
+mod statistics;
 mod writer;
 
 use std::path::Path;
@@ -31,6 +32,7 @@ pub(crate) use self::records::{RecordFilter, RecordRow};
 pub(crate) use self::sql::Statement;
 use self::sql::{Cell, Column, Row};
 use self::sqlite::Sqlite;
+pub(crate) use self::statistics::Slot;
 pub(crate) use self::writer::Commit;
 use self::writer::Writer;
 

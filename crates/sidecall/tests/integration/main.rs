@@ -10,6 +10,7 @@ mod support;
 
 mod api;
 mod cli;
+mod console;
 mod mcp;
 mod monitoring;
 mod notifications;

@@ -65,7 +65,7 @@ CREATE INDEX dispatches_by_call ON dispatches (call_key, id);
 -- PostgreSQL only: CREATE INDEX writes_by_version ON dispatches (call_key, version) WHERE summary IS NOT NULL;
 CREATE INDEX dispatches_by_tenant ON dispatches (tenant, id, name);
 CREATE INDEX dispatches_slow ON dispatches (tenant, lost_at) WHERE lost_at IS NOT NULL AND outcome <> 'pending';
-CREATE INDEX dispatches_not_ok ON dispatches (outcome, tenant, id) WHERE outcome <> 'ok';
+CREATE INDEX dispatches_not_ok ON dispatches (outcome, tenant, id, name) WHERE outcome <> 'ok';
 
 -- Notifications that have not been delivered: one row for each dispatch and receiver.
 CREATE TABLE outbox (
@@ -89,6 +89,16 @@ CREATE TABLE receivers (
     failed_at    INTEGER,
     error        TEXT,
     PRIMARY KEY (tenant, receiver)
+);
+
+-- What each tool did in one slot of time, as one process counted it.
+CREATE TABLE statistics (
+    tenant    INTEGER NOT NULL,
+    length    INTEGER NOT NULL,
+    starts_at INTEGER NOT NULL,
+    writer    INTEGER NOT NULL,
+    counts    BLOB NOT NULL,
+    PRIMARY KEY (tenant, length, starts_at, writer)
 );
 
 INSERT INTO counters (name, value) VALUES ('node', 0), ('probe', 0);
