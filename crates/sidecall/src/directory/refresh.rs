@@ -56,7 +56,9 @@ impl Directory {
                 }
                 Err(_) => {}
             }
-            self.note_blindness(failing_since.map_or(Duration::ZERO, |since| since.elapsed()));
+            // Alone at its store, a node has made every change itself, and can have missed none.
+            let blind_since = failing_since.filter(|_| self.store.is_shared());
+            self.note_blindness(blind_since.map_or(Duration::ZERO, |since| since.elapsed()));
             self.freshness.began.send_replace(began);
         }
     }
@@ -78,7 +80,7 @@ impl Directory {
     }
 
     pub(super) fn note_blindness(&self, lasting: Duration) {
-        let stale = self.store.is_shared() && lasting >= STALE_AFTER;
+        let stale = lasting >= STALE_AFTER;
         if !self.freshness.stale.swap(stale, Relaxed) && stale {
             tracing::error!("only the operator's key is accepted until this node can read the tenants again");
         }

@@ -18,3 +18,4 @@ mod pipeline;
 mod providers;
 mod reload;
 mod state;
+mod tenants;
