@@ -76,7 +76,9 @@ fn a_ciphertext_opens_only_with_its_key_in_its_place() {
     for at in 0..sealed.len() {
         let mut altered = sealed.clone();
         altered[at] ^= 1;
-        assert!(key.open(tenant, "secret/A", &altered).is_err() && key.open(tenant, "secret/A", &sealed[..at]).is_err());
+        assert!(
+            key.open(tenant, "secret/A", &altered).is_err() && key.open(tenant, "secret/A", &sealed[..at]).is_err()
+        );
     }
 }
 
@@ -125,7 +127,13 @@ async fn random_changes_on_two_nodes_come_to_what_a_fresh_start_loads() {
             let tenant = node.acme();
             let secrets = json!(node.secrets(&tenant).unwrap());
             assert_eq!(node.mistakes(&tenant), []);
-            (node.config(&tenant).unwrap(), secrets, node.offered(None), node.offered(Some("desk")), tenant.tools.notes().to_vec())
+            (
+                node.config(&tenant).unwrap(),
+                secrets,
+                node.offered(None),
+                node.offered(Some("desk")),
+                tenant.tools.notes().to_vec(),
+            )
         };
         assert_eq!(view(node), view(&node.another_node().await), "after step {step}");
     }

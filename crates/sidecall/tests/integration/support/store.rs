@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 
 use tempfile::TempDir;
+use tokio_postgres::SimpleQueryMessage;
 use url::Url;
 
 use super::{PATIENCE, RUNTIME};
@@ -49,9 +50,25 @@ impl Store {
     /// Runs SQL behind the product's back. With SQLite, stop the server first.
     pub(crate) fn execute(&self, sql: &str) {
         match &self.url {
-            Some(url) => postgres(url, sql).unwrap(),
+            Some(url) => drop(postgres(url, sql).unwrap()),
             None => rusqlite::Connection::open(self.sqlite_file()).unwrap().execute_batch(sql).unwrap(),
         }
+    }
+
+    /// How many rows there are in `table WHERE ...`.
+    pub(crate) fn count(&self, rows: &str) -> i64 {
+        let sql = format!("SELECT COUNT(*) FROM {rows}");
+        let Some(url) = &self.url else {
+            return rusqlite::Connection::open(self.sqlite_file())
+                .unwrap()
+                .query_row(&sql, [], |row| row.get(0))
+                .unwrap();
+        };
+        let count = postgres(url, &sql).unwrap().into_iter().find_map(|message| match message {
+            SimpleQueryMessage::Row(row) => row.get(0)?.parse().ok(),
+            _ => None,
+        });
+        count.unwrap()
     }
 
     /// Whether any file of the data folder holds `text`.
@@ -74,12 +91,12 @@ fn server() -> Url {
     url.unwrap_or_else(|_| panic!("set {SERVER_VARIABLE}, or run under scripts/with-postgres")).parse().unwrap()
 }
 
-fn postgres(url: &Url, sql: &str) -> Result<(), tokio_postgres::Error> {
+fn postgres(url: &Url, sql: &str) -> Result<Vec<SimpleQueryMessage>, tokio_postgres::Error> {
     let (url, sql, (done, result)) = (url.to_string(), sql.to_owned(), mpsc::channel());
     let execute = async move {
         let (client, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await?;
         tokio::spawn(connection);
-        client.batch_execute(&sql).await
+        client.simple_query(&sql).await
     };
     RUNTIME.spawn(async move { done.send(execute.await).ok() });
     result.recv_timeout(PATIENCE).expect("PostgreSQL answers")

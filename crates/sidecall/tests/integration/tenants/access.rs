@@ -83,8 +83,8 @@ impl Furnished {
         let id = if path.starts_with("/v1/tenants") { &self.tenant.id } else { &self.key_id };
         let path = path.replace("{call_id}", "their-call").replace("{dispatch_id}", &self.dispatch_id);
         let path = path.replace("{provider}", "anthropic").replace("{name}", "act").replace("{id}", id);
-        let request = client.request(method, &path).header("accept", "application/json, text/event-stream;q=0");
-        if body.is_null() { request } else { request.json(body.clone()) }
+        let request = client.request(method, &path).header("accept", "application/json, text/event-stream");
+        if body.is_null() { request } else { request.header("content-type", "application/json").json(body.clone()) }
     }
 
     fn state(&self) -> Vec<Value> {

@@ -90,7 +90,8 @@ fn a_refusal_lists_every_mistake_and_leaves_everything_as_it_was() {
 #[test]
 fn a_file_may_be_yaml_and_larger_than_other_bodies() {
     let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
-    let put = |text: String| server.request("PUT", "/v1/config").header("content-type", "application/yaml").body(text).send();
+    let put =
+        |text: String| server.request("PUT", "/v1/config").header("content-type", "application/yaml").body(text).send();
     let yaml = format!("function:\n  name: act\nendpoint:\n  url: {}\n", endpoint.url("/act"));
     assert_has!(put(format!("{yaml}#{}", "x".repeat(2 << 20))).expect(200), {"tools": {"added": ["act"]}});
     assert_refused(&put(format!("{yaml}#{}", "x".repeat(32 << 20))), 413, "too_large");
@@ -103,7 +104,7 @@ fn a_change_takes_effect_at_once_and_keeps_running_dispatches_and_connections() 
     let tenant = Tenant::new(&server, "acme", json!([endpoint.tool("slow", json!({}))]));
     let gate = endpoint.hold("/slow", Reply::ok(json!({})));
     let running = tenant.begin_dispatch(json!({"name": "slow"}));
-    endpoint.nth("/slow", 0);
+    endpoint.nth("/slow", 1);
     tenant.delete("/v1/tools/slow").expect(204);
     assert_has!(tenant.run("slow", json!({})), {"error": {"code": "unknown_tool"}});
     gate.open();

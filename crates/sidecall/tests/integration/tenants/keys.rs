@@ -59,7 +59,7 @@ fn rekey_keeps_keys_tokens_and_secrets(db: Db) {
     assert_contains(&server.setup.refusal(), "wrong master key");
 
     let server = server.setup.clone().env("SIDECALL_MASTER_KEY", NEW_KEY).start();
-    for (number, key) in [&tenant.api_key, &token].into_iter().enumerate() {
+    for (number, key) in [(1, &tenant.api_key), (2, &token)] {
         server.with_key(key).run("act", json!({}));
         assert_eq!(endpoint.nth("/act", number).header("x-key"), Some("kept"));
     }

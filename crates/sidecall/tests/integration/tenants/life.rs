@@ -13,7 +13,8 @@ fn credentials_are_shown_once_and_a_change_keeps_what_it_leaves_out() {
     let changed = server.put(&path, json!({"name": "Acme Ltd", "limits": {"in_flight": 7}})).expect(200);
     assert_has!(changed, {"allow": ["127.0.0.1:1"], "limits": {"per_second": 5000, "in_flight": 7}, "api_key": null, "signing_secret": null});
 
-    let wrong = [json!({"name": ""}), json!({"allow": ["no rule"]}), json!({"limits": {"per_second": 4_000_000_000_u32}})];
+    let wrong =
+        [json!({"name": ""}), json!({"allow": ["no rule"]}), json!({"limits": {"per_second": 4_000_000_000_u32}})];
     for change in wrong {
         assert_refused(&server.put(&path, merged(json!({"name": "x"}), change)), 400, "invalid_request");
     }
@@ -31,7 +32,7 @@ fn a_tenant_whose_endpoint_hangs_holds_up_only_itself() {
     server.put("/v1/tenants/stuck", json!({"name": "stuck", "limits": {"in_flight": 20}})).expect(200);
     let gate = endpoint.hold("/stuck", Reply::ok(json!({})));
     let waiting: Vec<_> = (0..20).map(|_| stuck.begin_dispatch(json!({"name": "stuck"}))).collect();
-    endpoint.nth("/stuck", 19);
+    endpoint.nth("/stuck", 20);
 
     stuck.key("dispatch");
     assert_has!(stuck.run("stuck", json!({})), {"error": {"code": "rate_limited"}});
@@ -49,7 +50,7 @@ fn deleting_a_tenant_erases_all_of_it_and_what_it_writes_late(db: Db) {
     (0..260).for_each(|_| drop(tenant.run("act", json!({"name": "Erika Mustermann"}))));
     let gate = endpoint.hold("/slow", Reply::ok(json!({"late": "Erika Mustermann"})));
     let running = tenant.begin_dispatch(json!({"name": "slow", "call_id": "c"}));
-    endpoint.nth("/slow", 0);
+    endpoint.nth("/slow", 1);
 
     server.delete("/v1/tenants/leaving").expect(204);
     tenant.get("/v1/tools").expect(401);
