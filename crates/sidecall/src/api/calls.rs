@@ -42,7 +42,6 @@ pub(super) fn token_routes() -> Routes {
 #[serde(deny_unknown_fields)]
 pub(crate) struct StartCall {
     /// Made if absent.
-    #[schema(value_type = Option<String>)]
     call_id: Option<Ident>,
     /// One of the tool file's `agents`; all tools if absent.
     agent: Option<String>,
@@ -176,7 +175,7 @@ struct CallQuery {
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The last answer's `next_cursor`.
-    #[param(value_type = Option<String>)]
+    #[param(value_type = Option<String>, pattern = "^[0-9a-fA-F]{16}$")]
     cursor: Option<Id>,
 }
 
@@ -225,12 +224,12 @@ struct ChangeCall {
     /// Merged into the call's variables; `null` unsets one.
     #[schema(value_type = Option<Object>)]
     vars: Option<Vars>,
-    #[schema(value_type = Option<u32>, minimum = 1)]
+    #[schema(value_type = Option<i64>, minimum = 1, maximum = 4_294_967_295_u32)]
     turn: Option<NonZeroU32>,
 }
 
 /// Set a call's variables or turn
-#[utoipa::path(patch, path = "/v1/calls/{call_id}", tag = "calls", params(("call_id" = String, Path)), request_body = ChangeCall, responses((status = 200, description = "The call", body = CallSummary)))]
+#[utoipa::path(patch, path = "/v1/calls/{call_id}", tag = "calls", params(("call_id" = String, Path)), request_body = Option<ChangeCall>, responses((status = 200, description = "The call", body = CallSummary)))]
 async fn change_call(
     State(app): State<Arc<App>>,
     Pipeline(tenant): Pipeline,
@@ -248,7 +247,6 @@ async fn change_call(
 #[serde(deny_unknown_fields)]
 struct CancelRequest {
     /// With none, every running dispatch is cancelled.
-    #[schema(value_type = Option<String>)]
     tool_call_id: Option<Ident>,
 }
 

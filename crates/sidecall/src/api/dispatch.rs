@@ -41,12 +41,10 @@ struct DispatchRequest<'a> {
     #[schema(value_type = Option<Value>)]
     arguments: Option<&'a RawValue>,
     /// The model's id for this tool call. With it, this request is safe to retry.
-    #[schema(value_type = Option<String>)]
     tool_call_id: Option<Ident>,
     /// A new one starts a call with defaults. With none, the dispatch is a call of its own.
-    #[schema(value_type = Option<String>)]
     call_id: Option<Ident>,
-    #[schema(value_type = Option<u32>, minimum = 1)]
+    #[schema(value_type = Option<i64>, minimum = 1, maximum = 4_294_967_295_u32)]
     turn: Option<NonZeroU32>,
 }
 

@@ -55,7 +55,10 @@ fn text() -> String {
     }
     let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
     let operations = paths.filter_map(Value::as_object_mut).flat_map(|methods| methods.values_mut());
-    operations.filter(|operation| operation["security"].is_null()).for_each(add_what_keys_bring);
+    operations.filter(|operation| operation["security"].is_null()).for_each(|operation| {
+        add_what_keys_bring(operation);
+        rule_out_null_body(operation);
+    });
     format!("{document:#}\n")
 }
 
@@ -68,6 +71,15 @@ fn add_what_keys_bring(operation: &mut Value) {
     }
     let own = operation["parameters"].as_array().cloned().unwrap_or_default();
     operation["parameters"] = own.into_iter().chain([json!({"$ref": "#/components/parameters/Tenant"})]).collect();
+}
+
+/// A body that may be left out cannot be `null`, which is what utoipa makes of an `Option`.
+fn rule_out_null_body(operation: &mut Value) {
+    if let Some(schema) = operation.pointer_mut("/requestBody/content/application~1json/schema")
+        && schema["oneOf"][1]["type"] == "null"
+    {
+        *schema = schema["oneOf"][0].take();
+    }
 }
 
 #[cfg(test)]

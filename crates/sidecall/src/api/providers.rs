@@ -37,7 +37,7 @@ struct AgentQuery {
 ///
 /// The answer is the value to pass as that provider's `tools`, with constants removed and local `$ref`s written out.
 #[utoipa::path(get, path = "/v1/tools/for/{provider}", tag = "calls", params(
-    ("provider" = String, Path, description = "`openai-chat`, `openai-responses`, `openai-realtime`, `anthropic` or `gemini`"),
+    ("provider" = String, Path, example = "anthropic", description = "`openai-chat`, `openai-responses`, `openai-realtime`, `anthropic` or `gemini`"),
     AgentQuery,
 ), responses((status = 200, description = "The list", body = Vec<Object>)))]
 async fn tools_for(

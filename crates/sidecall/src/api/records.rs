@@ -39,7 +39,7 @@ struct RecordQuery {
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The last answer's `next_cursor`.
-    #[param(value_type = Option<String>)]
+    #[param(value_type = Option<String>, pattern = "^[0-9a-fA-F]{16}$")]
     cursor: Option<Id>,
 }
 

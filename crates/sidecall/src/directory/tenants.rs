@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use sidecall_core::address::Allow;
 use sidecall_core::time::Millis;
 use sidecall_core::tool::DEFAULT_TENANT_ID;
@@ -37,7 +37,14 @@ pub(crate) struct TenantSettings {
     #[schema(max_items = 1000)]
     pub(crate) allow: Option<Vec<String>>,
     /// A limit that is absent stays as it is.
+    #[serde(default, deserialize_with = "from_map")]
     pub(crate) limits: Option<Limits>,
+}
+
+/// serde would also take a list, and give its items to the limits in order.
+fn from_map<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Limits>, D::Error> {
+    let map = Option::<serde_json::Map<_, _>>::deserialize(deserializer)?;
+    map.map(Limits::deserialize).transpose().map_err(serde::de::Error::custom)
 }
 
 impl TenantSettings {

@@ -41,9 +41,15 @@ pub(super) fn routes() -> Routes {
 ///
 /// Streamable HTTP, for protocol versions up to 2025-11-25 and for 2026-07-28. The call is the token's, or the one in
 /// `X-Call-Id`; with neither, each tool call is a call of its own.
-#[utoipa::path(post, path = "/mcp", tag = "calls", params(("X-Call-Id" = Option<String>, Header)), request_body = Object, responses(
+#[utoipa::path(post, path = "/mcp", tag = "calls", params(("X-Call-Id" = Option<String>, Header, min_length = 1, max_length = 128)), request_body = Object, responses(
     (status = 200, description = "A JSON-RPC answer", content((Object = "application/json"), (String = "text/event-stream"))),
     (status = 202, description = "A notification was taken"),
+    (status = 400, description = "The message or its headers are wrong", content((Object = "application/json"), (String = "text/plain"))),
+    (status = 404, description = "There is no such method, call or tenant", body = Object),
+    (status = 406, description = "`Accept` must name both `application/json` and `text/event-stream`"),
+    (status = 409, description = "The call has ended", body = Object),
+    (status = 415, description = "The body is no JSON-RPC message"),
+    (status = 503, description = "The store is unavailable", body = Object),
 ))]
 async fn mcp(State(app): State<Arc<App>>, InCall(caller): InCall, request: Request) -> Result<Response, ApiError> {
     let (parts, body) = request.into_parts();

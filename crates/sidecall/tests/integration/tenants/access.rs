@@ -84,7 +84,7 @@ impl Furnished {
         let path = path.replace("{call_id}", "their-call").replace("{dispatch_id}", &self.dispatch_id);
         let path = path.replace("{provider}", "anthropic").replace("{name}", "act").replace("{id}", id);
         let request = client.request(method, &path).header("accept", "application/json, text/event-stream");
-        if body.is_null() { request } else { request.header("content-type", "application/json").json(body.clone()) }
+        if body.is_null() { request } else { request.json(body.clone()) }
     }
 
     fn state(&self) -> Vec<Value> {

@@ -13,8 +13,12 @@ fn credentials_are_shown_once_and_a_change_keeps_what_it_leaves_out() {
     let changed = server.put(&path, json!({"name": "Acme Ltd", "limits": {"in_flight": 7}})).expect(200);
     assert_has!(changed, {"allow": ["127.0.0.1:1"], "limits": {"per_second": 5000, "in_flight": 7}, "api_key": null, "signing_secret": null});
 
-    let wrong =
-        [json!({"name": ""}), json!({"allow": ["no rule"]}), json!({"limits": {"per_second": 4_000_000_000_u32}})];
+    let wrong = [
+        json!({"name": ""}),
+        json!({"limits": [1, 1]}),
+        json!({"allow": ["no rule"]}),
+        json!({"limits": {"per_second": 4_000_000_000_u32}}),
+    ];
     for change in wrong {
         assert_refused(&server.put(&path, merged(json!({"name": "x"}), change)), 400, "invalid_request");
     }
