@@ -8,6 +8,7 @@ mod dispatch;
 mod import;
 mod logging;
 mod logs;
+mod migrate;
 mod network;
 mod rekey;
 mod serve;
@@ -53,6 +54,8 @@ enum Command {
     Logs(logs::Args),
     /// Encrypt the store with a new master key
     Rekey(rekey::Args),
+    /// Copy a data folder's store into an empty PostgreSQL database
+    Migrate(migrate::Args),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -67,6 +70,7 @@ pub fn main() -> ExitCode {
         Command::Apply(args) => block_on(apply::run(args)),
         Command::Logs(args) => block_on(logs::run(args)),
         Command::Rekey(args) => block_on(rekey::run(args)),
+        Command::Migrate(args) => block_on(migrate::run(args)),
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| fail(&error, WRONG_INPUT))

@@ -12,7 +12,7 @@ use crate::directory::{self, MasterKey};
 use crate::store::Store;
 
 pub(crate) const OPERATOR_FILE: &str = "operator.key";
-const MASTER_FILE: &str = "master.key";
+pub(crate) const MASTER_FILE: &str = "master.key";
 /// Holds the next master key while the store is being changed over to it.
 const NEXT_MASTER_FILE: &str = "master.key.next";
 

@@ -17,6 +17,17 @@ pub(crate) enum Cell {
     Blob(Option<Vec<u8>>),
 }
 
+impl Cell {
+    /// The bytes that it holds beyond its own size.
+    pub(super) fn payload(&self) -> usize {
+        match self {
+            Self::Text(Some(text)) => text.len(),
+            Self::Blob(Some(blob)) => blob.len(),
+            _ => 0,
+        }
+    }
+}
+
 /// A Rust type that one column holds.
 pub(crate) trait Column: Sized {
     fn into_cell(value: Option<Self>) -> Cell;
@@ -110,12 +121,7 @@ impl Statement {
 
     /// Roughly the memory that it holds.
     pub(super) fn weight(&self) -> usize {
-        let payload = |cell: &Cell| match cell {
-            Cell::Text(Some(text)) => text.len(),
-            Cell::Blob(Some(blob)) => blob.len(),
-            _ => 0,
-        };
-        self.cells.capacity() * size_of::<Cell>() + self.cells.iter().map(payload).sum::<usize>()
+        self.cells.capacity() * size_of::<Cell>() + self.cells.iter().map(Cell::payload).sum::<usize>()
     }
 }
 
@@ -138,10 +144,6 @@ impl Row {
 
     pub(super) fn decoded<T: DeserializeOwned>(&mut self) -> Result<T, StoreError> {
         decode(&self.next::<Vec<u8>>()?)
-    }
-
-    pub(super) fn into_cells(self) -> Vec<Cell> {
-        self.0.collect()
     }
 }
 

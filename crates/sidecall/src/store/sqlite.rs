@@ -13,7 +13,7 @@ use super::sql::{Cell, Row, Statement};
 use super::writer::Commit;
 use super::{StoreError, Urgency, migrations};
 
-const FILE_NAME: &str = "sidecall.db";
+pub(super) const FILE_NAME: &str = "sidecall.db";
 const BROWSING_CONNECTIONS: usize = 3;
 
 /// `synchronous = FULL` syncs each commit. `secure_delete` makes erasing mean erasing.
@@ -93,7 +93,7 @@ impl Sqlite {
     }
 }
 
-fn lock(folder: &Path) -> Result<File, StoreError> {
+pub(super) fn lock(folder: &Path) -> Result<File, StoreError> {
     let unusable = |error| StoreError::Down(format!("{}: {error}", folder.display()));
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
@@ -134,7 +134,7 @@ async fn on_thread<T: Send + 'static>(
     Ok(done.map_err(|error| StoreError::Down(error.to_string()))??)
 }
 
-fn cell(value: ValueRef) -> Cell {
+pub(super) fn cell(value: ValueRef) -> Cell {
     match value {
         ValueRef::Integer(number) => Cell::Integer(Some(number)),
         ValueRef::Text(text) => Cell::Text(Some(String::from_utf8_lossy(text).into_owned().into())),

@@ -4,6 +4,7 @@ mod address;
 mod link;
 mod session;
 mod tls;
+mod transfer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use self::address::Address;
 use self::link::Link;
 pub(super) use self::link::{LINK_PATIENCE, within};
 pub(super) use self::session::Session;
+pub(crate) use self::transfer::Transfer;
 use super::sql::{Row, Statement};
 use super::{Commit, StoreError, Urgency, migrations};
 
@@ -80,7 +82,7 @@ impl Postgres {
     pub(super) async fn analyse_grown_tables(&self) -> Result<(), StoreError> {
         let grown = "SELECT relname::text FROM pg_class
                      WHERE oid = ANY (ARRAY(SELECT to_regclass(name) FROM unnest(string_to_array(?1, ' ')) AS name))
-                       AND reltuples < 1000 AND pg_relation_size(oid) / 8192 > 2 * relpages + 1";
+                       AND reltuples < 1000 AND pg_stat_get_live_tuples(oid) > 2 * reltuples + 20";
         let grown = Statement::new(grown).bind(migrations::tables().collect::<Vec<_>>().join(" "));
         for mut table in self.query(&grown, Urgency::Browse).await? {
             let analyse = Statement::new(format!("ANALYZE (SKIP_LOCKED) {}", table.next::<String>()?));
