@@ -12,6 +12,7 @@ mod api;
 mod cli;
 mod console;
 mod mcp;
+mod cluster;
 mod monitoring;
 mod notifications;
 mod pipeline;

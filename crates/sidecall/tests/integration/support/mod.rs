@@ -20,7 +20,7 @@ pub(crate) use self::command::{Output, run, sidecall};
 pub(crate) use self::endpoint::{ClosedPort, Endpoint, Seen};
 pub(crate) use self::reply::{Gate, Reply};
 pub(crate) use self::server::{API_KEY, Server, Setup};
-pub(crate) use self::store::{Db, Store};
+pub(crate) use self::store::{Db, Store, postgres};
 
 /// Long enough for a badly loaded machine. Only a failing test waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);

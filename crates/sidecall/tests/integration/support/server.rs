@@ -30,6 +30,7 @@ impl Setup {
             .env("SIDECALL_DATA_DIR", store.data_dir().to_str().unwrap())
             .env("SIDECALL_API_KEY", API_KEY)
             .env("SIDECALL_MASTER_KEY", MASTER_KEY)
+            .env("SIDECALL_STOP_DELAY", "0")
             .env("SIDECALL_ALLOW", "127.0.0.1");
         store.url.iter().fold(setup, |setup, url| setup.env("SIDECALL_DATABASE", url.as_str()))
     }

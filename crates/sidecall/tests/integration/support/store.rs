@@ -91,7 +91,7 @@ fn server() -> Url {
     url.unwrap_or_else(|_| panic!("set {SERVER_VARIABLE}, or run under scripts/with-postgres")).parse().unwrap()
 }
 
-fn postgres(url: &Url, sql: &str) -> Result<Vec<SimpleQueryMessage>, tokio_postgres::Error> {
+pub(crate) fn postgres(url: &Url, sql: &str) -> Result<Vec<SimpleQueryMessage>, tokio_postgres::Error> {
     let (url, sql, (done, result)) = (url.to_string(), sql.to_owned(), mpsc::channel());
     let execute = async move {
         let (client, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await?;
