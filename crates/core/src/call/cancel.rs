@@ -56,6 +56,11 @@ impl Call {
         self.head.cancels.iter().any(|cancel| cancel.tick > since && names_it(cancel))
     }
 
+    /// Whether this id has been cancelled, in any of its uses.
+    pub fn has_cancel(&self, tool_call_id: &str) -> bool {
+        self.head.cancels.iter().any(|cancel| cancel.tool_call_id.as_deref() == Some(tool_call_id))
+    }
+
     /// Whether a cancel is waiting for a dispatch with this id.
     pub fn has_early_cancel(&self, tool_call_id: &str, now: Millis) -> bool {
         self.early_cancel(tool_call_id, now).is_some()

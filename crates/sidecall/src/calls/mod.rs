@@ -98,6 +98,13 @@ impl Calls {
         CallHandle { calls: self, tenant, call_id, fingerprint, slot: self.cache.slot(fingerprint) }
     }
 
+    /// Leaves this for the call's next update on this node.
+    pub(crate) fn owe(&self, call: Fingerprint, owed: Owed) {
+        let slot = self.cache.slot(call);
+        slot.debts.add(owed, self.store.now());
+        slot.wake(true);
+    }
+
     /// Wakes those who wait on a call that another node changed; on every call, if it is not known which.
     pub(crate) fn wake(&self, call: Option<Fingerprint>, interrupts: bool) {
         self.cache.in_use(call).iter().for_each(|slot| slot.wake(interrupts));
@@ -136,10 +143,8 @@ impl CallHandle<'_> {
         &self.slot.interrupted
     }
 
-    /// Leaves this for the call's next update on this node.
     pub(crate) fn owe(&self, owed: Owed) {
-        self.slot.debts.add(owed, self.calls.store.now());
-        self.slot.wake(true);
+        self.calls.owe(self.fingerprint, owed);
     }
 
     /// True at most once in each `step`, for upkeep that need not follow every dispatch.

@@ -14,8 +14,17 @@ const MAX_OWED: usize = 16;
 const KEPT_FOR: Duration = Duration::from_secs(5 * 60);
 
 pub(crate) enum Owed {
-    Cancel { tool_call_id: String },
-    Retraction { write: Id, given: Given },
+    Cancel {
+        tool_call_id: String,
+    },
+    /// A cancel that came before the call started. Every node is told of it, and the first to see the call applies it.
+    Overtook {
+        tool_call_id: String,
+    },
+    Retraction {
+        write: Id,
+        given: Given,
+    },
 }
 
 struct Entry {
@@ -42,7 +51,8 @@ impl Debts {
         let entries = self.0.lock();
         for Entry { at, owed, .. } in entries.iter().filter(|entry| now < entry.at + KEPT_FOR) {
             match owed {
-                Owed::Cancel { tool_call_id } => call.cancel(Some(tool_call_id), *at),
+                Owed::Overtook { tool_call_id } if call.has_cancel(tool_call_id) => {}
+                Owed::Cancel { tool_call_id } | Owed::Overtook { tool_call_id } => call.cancel(Some(tool_call_id), *at),
                 Owed::Retraction { write, given } => call.retract(*write, *given, *at),
             }
         }

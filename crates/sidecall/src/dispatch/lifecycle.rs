@@ -15,7 +15,7 @@ use sidecall_core::record::Record;
 
 use super::{Cause, Dispatcher, Refusal, ToolCall, warmth};
 use crate::calls::{CallError, Edit, Owed, Which};
-use crate::store::{RecordFilter, RecordRow, StoreError, TenantKey};
+use crate::store::{RecordFilter, RecordRow, Signal, StoreError, TenantKey};
 use crate::tenant::Tenant;
 
 /// How long the start of a call waits for its `on_call_start` tools. They run on, and dispatches wait for them.
@@ -167,10 +167,17 @@ impl Dispatcher {
         };
         let handle = self.calls.get(tenant.key, call_id);
         let stored = handle.update(key.map_or(Which::Existing, Which::Exactly), cancel).await;
-        // A call that is missing may be about to start, with the very dispatch that this cancel has overtaken.
-        let still_matters = |error: &CallError| key.is_none() || matches!(error, CallError::Store(_));
-        if let Some(tool_call_id) = tool_call_id.filter(|_| stored.as_ref().is_err_and(still_matters)) {
-            handle.owe(Owed::Cancel { tool_call_id: tool_call_id.to_owned() });
+        match (&stored, tool_call_id.map(str::to_owned)) {
+            (Err(CallError::Store(_)), Some(tool_call_id)) => handle.owe(Owed::Cancel { tool_call_id }),
+            // The call may be about to start, on any node, with the very dispatch that this cancel has overtaken.
+            (Err(CallError::Missing), Some(tool_call_id)) if key.is_none() => {
+                handle.owe(Owed::Overtook { tool_call_id: tool_call_id.clone() });
+                if self.store.is_shared() {
+                    self.store.announce(Signal::Overtook { call: handle.fingerprint(), tool_call_id }).await?;
+                    self.store.let_others_catch_up().await;
+                }
+            }
+            _ => {}
         }
         let (key, unseen) = stored??;
         // A read leaves no trace in its call. If another node ran it, the cancel must not wait for the id's next use.

@@ -8,7 +8,7 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, sleep};
 
 use super::{Dispatcher, warmth};
-use crate::calls::{CallError, Which};
+use crate::calls::{CallError, Owed, Which};
 use crate::statistics::Statistics;
 use crate::store::{Signal, StoreError, TenantKey};
 use crate::tenant::Tenant;
@@ -57,6 +57,7 @@ impl Dispatcher {
                         warmth::release(&tenant, call);
                     }
                 }
+                Ok(Signal::Overtook { call, tool_call_id }) => self.calls.owe(call, Owed::Overtook { tool_call_id }),
                 Ok(Signal::Missed) | Err(RecvError::Lagged(_)) => self.calls.wake(None, true),
                 Err(RecvError::Closed) => return,
             }

@@ -18,13 +18,18 @@ const HEARTBEAT: Duration = Duration::from_millis(250);
 const ANALYSE_EVERY: Duration = Duration::from_secs(1);
 
 /// A hint to look at the store again. Signals can be lost, so whoever waits for one also polls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Signal {
     Call {
         tenant: TenantKey,
         call: Fingerprint,
         interrupts: bool,
         over: bool,
+    },
+    /// A cancel came for a call that does not exist yet, so the store has nowhere to keep it.
+    Overtook {
+        call: Fingerprint,
+        tool_call_id: String,
     },
     /// The connection was down, and anything may have happened.
     Missed,
@@ -34,12 +39,17 @@ impl Signal {
     pub(super) fn statement(&self) -> Statement {
         let payload = match self {
             Self::Call { tenant, call, interrupts, over } => format!("{} {} {interrupts} {over}", tenant.0, call.0),
+            Self::Overtook { call, tool_call_id } => format!("overtook {} {}", call.0, hex::encode(tool_call_id)),
             Self::Missed => String::new(),
         };
         Statement::new("SELECT pg_notify('sidecall', ?1)").bind(payload)
     }
 
     fn parse(payload: &str) -> Option<Self> {
+        if let Some((call, id)) = payload.strip_prefix("overtook ").and_then(|rest| rest.split_once(' ')) {
+            let tool_call_id = String::from_utf8(hex::decode(id).ok()?).ok()?;
+            return Some(Self::Overtook { call: Fingerprint(call.parse().ok()?), tool_call_id });
+        }
         let mut words = payload.split(' ');
         Some(Self::Call {
             tenant: TenantKey(words.next()?.parse().ok()?),

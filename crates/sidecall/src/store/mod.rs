@@ -192,6 +192,11 @@ impl Store {
         self.signals.subscribe()
     }
 
+    /// Tells every node, this one too.
+    pub(crate) async fn announce(&self, signal: Signal) -> Result<(), StoreError> {
+        self.commit(Commit { signal: Some(signal), ..Commit::default() }).await.map(drop)
+    }
+
     /// The only way to a tenant's rows.
     pub(crate) fn of(&self, tenant: TenantKey) -> TenantStore<'_> {
         TenantStore { store: self, tenant }
@@ -212,7 +217,7 @@ impl Store {
         self.writer.flush().await
     }
 
-    /// Waits about as long as other nodes take to store what they have queued.
+    /// Waits about as long as other nodes take to hear a signal, and to store what they have queued.
     pub(crate) async fn let_others_catch_up(&self) {
         tokio::time::sleep(2 * writer::LINGER).await;
     }

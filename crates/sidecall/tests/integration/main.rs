@@ -10,9 +10,9 @@ mod support;
 
 mod api;
 mod cli;
+mod cluster;
 mod console;
 mod mcp;
-mod cluster;
 mod monitoring;
 mod notifications;
 mod pipeline;

@@ -30,7 +30,7 @@ fn every_table_moves_and_the_service_carries_on() {
     let mut old = Server::start(Db::Sqlite, json!({"tools": [book], "notifications": [receiver]}));
     let tenant = old.post("/v1/tenants", json!({"name": "Bistro", "allow": ["127.0.0.1"]})).expect(201);
     let as_tenant = |server: &Server| server.with_key(tenant["api_key"].as_str().unwrap());
-    as_tenant(&old).put("/v1/secrets/KEY", json!({"value": "the tenant's key"})).text();
+    as_tenant(&old).put("/v1/secrets/KEY", json!({"value": "the tenant's key"})).expect(204);
     let tool = endpoint.tool("order", json!({"endpoint": {"headers": {"X-Key": "${KEY}"}}}));
     as_tenant(&old).put("/v1/config", json!([tool])).expect(200);
     let key = as_tenant(&old).post("/v1/keys", json!({"scope": "dispatch"})).expect(201);

@@ -114,6 +114,18 @@ fn a_read_is_cancelled_from_another_node_before_during_and_after() {
 
 #[test]
 #[ignore = "needs PostgreSQL: see scripts/with-postgres"]
+fn a_cancel_that_overtakes_its_call_on_another_node_stops_one_dispatch() {
+    let (endpoint, one, two) = cluster(json!({}));
+    let gate = endpoint.hold("/book", Reply::ok(json!({})));
+    two.post("/v1/calls/c/cancel", json!({"tool_call_id": "a"})).expect(404);
+    assert_has!(one.dispatch(booking("c", "a", json!({}))), {"error": {"code": "cancelled"}});
+    gate.open();
+    assert_has!(two.dispatch(booking("c", "a", json!({}))), {"outcome": "ok"});
+    assert_eq!(endpoint.count("/book"), 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: see scripts/with-postgres"]
 fn a_late_result_does_not_bring_back_a_call_that_another_node_erased() {
     let (endpoint, mut one, two) = cluster(json!({}));
     let gate = endpoint.hold("/book", Reply::ok(json!({})));
