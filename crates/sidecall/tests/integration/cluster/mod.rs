@@ -8,8 +8,6 @@ mod opening;
 mod relay;
 mod rules;
 
-use tokio_postgres::error::SqlState;
-
 use crate::support::*;
 
 fn booking(call_id: &str, tool_call_id: &str, arguments: Value) -> Value {
@@ -31,6 +29,5 @@ fn records(node: &Client, query: &str) -> Vec<Value> {
 
 /// Whether an SQL condition is true in the database.
 fn holds(store: &Store, condition: &str) -> bool {
-    let asserted = postgres(store.url.as_ref().unwrap(), &format!("DO $$ BEGIN ASSERT {condition}; END $$"));
-    asserted.inspect_err(|error| assert_eq!(error.code(), Some(&SqlState::ASSERT_FAILURE), "{error:?}")).is_ok()
+    store.count(&format!("(SELECT) AS one WHERE {condition}")) == 1
 }
