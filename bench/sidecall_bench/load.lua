@@ -1,17 +1,24 @@
--- wrk's script. Arguments: a seed, the request as text, and the strings that every answer must hold.
+-- wrk's script. Arguments: a seed, a number of choices, the request as text, and the strings that every answer must
+-- hold, where a|b means either.
 -- In the request, <n> is new each time and <call> stays the same for four requests of a connection's worth apart.
+-- <any> is one of the choices.
 local threads = {}
 function setup(thread) table.insert(threads, thread) end
 
-local parts, wanted, sent, calls = {}, {}, 0, {}
+local parts, wanted, sent, calls, choices = {}, {}, 0, {}, 1
 wrong, example = 0, ""
 
 function init(args)
   math.randomseed(tonumber(args[1]))
-  for text, hole in (args[2] .. "<end>"):gmatch("(.-)<(%l+)>") do
+  choices = tonumber(args[2])
+  for text, hole in (args[3] .. "<end>"):gmatch("(.-)<(%l+)>") do
     table.insert(parts, { text, hole })
   end
-  for at = 3, #args do table.insert(wanted, args[at]) end
+  for at = 4, #args do
+    local either = {}
+    for text in args[at]:gmatch("[^|]+") do table.insert(either, text) end
+    table.insert(wanted, either)
+  end
 end
 
 local function random_id() return string.format("%08x%08x", math.random(0, 0x7fffffff), math.random(0, 0x7fffffff)) end
@@ -21,13 +28,20 @@ function request()
   if sent % 256 < 64 then calls[lane] = random_id() end
   sent = sent + 1
   local values, pieces = { n = string.format("%010d", sent), call = calls[lane] }, {}
+  if choices > 1 then values.any = string.format("%04d", math.random(0, choices - 1)) else values.any = "0000" end
   for at, part in ipairs(parts) do pieces[at] = part[1] .. (values[part[2]] or "") end
   return table.concat(pieces)
 end
 
+local function holds(body, either)
+  for _, text in ipairs(either) do
+    if body:find(text, 1, true) then return true end
+  end
+end
+
 function response(status, _, body)
-  for _, text in ipairs(wanted) do
-    if status ~= 200 or not body:find(text, 1, true) then
+  for _, either in ipairs(wanted) do
+    if status ~= 200 or not holds(body, either) then
       wrong, example = wrong + 1, status .. " " .. body:sub(1, 400):gsub("%s", " ")
       return
     end

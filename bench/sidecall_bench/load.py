@@ -4,17 +4,18 @@ import random
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .gateway import ARGUMENTS, KEY
-from .lab import Lab, Process
-from .nginx import MARK
+from .answers import MARK
+from .api import KEY
+from .gateway import ARGUMENTS
+from .lab import Process, require
 
 SCRIPT = Path(__file__).with_name("load.lua")
 # What load.lua puts in place of each hole has a fixed length, so that Content-Length is known beforehand.
-HOLES = {"<n>": 10, "<call>": 16}
+HOLES = {"<n>": 10, "<call>": 16, "<any>": 4}
 # Records that are written behind count too.
 SETTLE_SECONDS = 0.1
 
@@ -27,14 +28,16 @@ class Load:
     wanted: Sequence[str] = (MARK,)
     headers: Mapping[str, str] = field(default_factory=dict)
     key: str = KEY
+    # `<any>` is a number below this.
+    choices: int = 1
 
     def request(self) -> str:
-        length = len(self.body.encode()) + sum(self.body.count(hole) * (size - len(hole)) for hole, size in HOLES.items())
+        growth = sum(self.body.count(hole) * (size - len(hole)) for hole, size in HOLES.items())
         headers = {
             "Host": f"127.0.0.1:{self.server.port}",
             "Authorization": f"Bearer {self.key}",
             "Content-Type": "application/json",
-            "Content-Length": length,
+            "Content-Length": len(self.body.encode()) + growth,
             **self.headers,
         }
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
@@ -57,34 +60,60 @@ def dispatches(server: Process, name: str, key: str = KEY) -> Load:
     return Load(server, "/v1/dispatch", dispatch_body(name), [MARK, '"outcome":"ok"', '"replayed":false'], key=key)
 
 
+def bare(server: Process, answer: str) -> Load:
+    """The same request, for nginx."""
+    return Load(server, f"/{answer}", dispatch_body(answer))
+
+
 def mcp_calls(server: Process, name: str) -> Load:
     body = f'{{"jsonrpc":"2.0","id":1<n>,"method":"tools/call","params":{{"name":"{name}","arguments":{ARGUMENTS}}}}}'
-    headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25", "X-Call-Id": "<call>"}
+    headers = {
+        "Accept": "application/json, text/event-stream",
+        "MCP-Protocol-Version": "2025-11-25",
+        "X-Call-Id": "<call>",
+    }
     return Load(server, "/mcp", body, [MARK, '"isError":false'], headers)
 
 
 def apply(load: Load, seconds: int, connections: int = 64) -> Spell:
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "20s", "-s", str(SCRIPT), load.server.url]
+    command = [
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        f"-d{seconds}s",
+        "--timeout",
+        "20s",
+        "-s",
+        str(SCRIPT),
+        load.server.url,
+    ]
     before = load.server.cpu_seconds()
-    arguments = [str(random.getrandbits(48)), load.request(), *load.wanted]
+    arguments = [str(random.getrandbits(48)), str(load.choices), load.request(), *load.wanted]
     output = subprocess.run([*command, "--", *arguments], check=True, capture_output=True, text=True).stdout
     time.sleep(SETTLE_SECONDS)
     cpu = load.server.cpu_seconds() - before
     *figures, example = output.split("RESULT ")[1].split(" ", 4)
     requests, micros, median, wrong = map(int, figures)
-    if wrong or not requests:
-        raise RuntimeError(f"{load.path}: {wrong} of {requests} answers were wrong or lost, such as: {example}")
+    require(
+        requests and not wrong, f"{load.path}: {wrong} of {requests} answers were wrong or lost, such as: {example}"
+    )
     return Spell(requests, requests / micros * 1e6, cpu / requests * 1e6, median)
 
 
-def in_turns(lab: Lab, loads: Mapping[str, Load], connections: int = 64) -> dict[str, list[Spell]]:
-    """Warms each load up, then runs them in turn for some rounds, so that a machine's moods fall on all alike."""
+def in_turns(
+    loads: Mapping[str, Load], seconds: int, rounds: int, connections: int = 64, minor: Collection[str] = ()
+) -> dict[str, list[Spell]]:
+    """Warms each load up, then runs them in turn for some rounds, so that a machine's moods fall on all alike.
+
+    The `minor` ones take part in the middle round only.
+    """
     for load in loads.values():
         apply(load, 1, connections)
     spells: dict[str, list[Spell]] = {name: [] for name in loads}
-    for _ in range(lab.rounds):
+    for turn in range(rounds):
         for name, load in loads.items():
-            spells[name].append(apply(load, lab.seconds, connections))
+            if name not in minor or turn == rounds // 2:
+                spells[name].append(apply(load, seconds, connections))
     return spells
 
 

@@ -1,63 +1,64 @@
 """nginx in its two parts: the business's endpoint, and the bare proxy that is the floor for any gateway."""
 
-import json
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from .answers import ANSWERS
+from .api import Json
+from .gateway import tool
 from .lab import GATEWAY_CORE, LOAD_CORE, Lab, Process, free_port
-
-# Every answer holds this, so that a load can tell the real one from an error.
-MARK = "TABLE-7431"
-
-
-def answer(slots: int) -> str:
-    rows = [
-        {"id": 1000 + n, "start": f"2027-03-04T{n % 24:02}:30:00+01:00", "seats": n % 7 + 2, "area": "garden terrace"}
-        for n in range(slots)
-    ]
-    return json.dumps({"slots": rows, "table": MARK}, separators=(",", ":"))
-
-
-ANSWERS = {"small": answer(2), "large": answer(170)}
 
 
 @dataclass
 class Endpoint:
     """Gives ANSWERS[name] at /name, over HTTP and HTTPS."""
 
-    url: str
-    secure_url: str
+    server: Process
+    secure_port: int
     ca_file: Path
+    files: Path
+
+    def tool(self, name: str, text: str, **settings: object) -> Json:
+        """Serves an answer of any size, and gives a tool that reads it."""
+        (self.files / name).write_text(text)
+        url = f"{self.server.url}/files/{name}"
+        return tool(name, url, "read", endpoint={"url": url, "method": "GET"}, **settings)
 
 
-def start_endpoint(lab: Lab) -> Endpoint:
+def start_endpoint(lab: Lab, idle_seconds: int = 75) -> Endpoint:
     port, secure_port = free_port(), free_port()
     ca_file, certificate, key = make_certificate(lab.folder)
+    (files := lab.folder / "files").mkdir(exist_ok=True)
+    locations = f"location /files/ {{ root {lab.folder}; sendfile on; }}"
     # A string in nginx's configuration may be 4 KB at most, so a long answer is joined from variables.
-    locations = ""
     for name, text in ANSWERS.items():
         pieces = [text[at : at + 3000] for at in range(0, len(text), 3000)]
         sets = "".join(f"set $piece{n} '{piece}';" for n, piece in enumerate(pieces))
         locations += f'location /{name} {{ {sets} return 200 "{"".join(f"$piece{n}" for n in range(len(pieces)))}"; }}'
     server = f"""server {{
         listen 127.0.0.1:{port} backlog=4096; listen 127.0.0.1:{secure_port} ssl; ssl_protocols TLSv1.3;
+        keepalive_timeout {idle_seconds}s; client_header_timeout {idle_seconds}s;
         ssl_certificate {certificate}; ssl_certificate_key {key}; default_type application/json; {locations}
     }}"""
     process = _start(lab, server, port, LOAD_CORE)
-    return Endpoint(process.url, f"https://localhost:{secure_port}", ca_file)
+    return Endpoint(process, secure_port, ca_file, files)
 
 
-def start_proxy(lab: Lab, endpoint: Endpoint) -> Process:
+def start_proxy(lab: Lab, behind: Sequence[Process], core: int = GATEWAY_CORE) -> Process:
+    """With several servers behind it, each request goes to any of them."""
     port = free_port()
+    servers = "random;" * (len(behind) > 1) + "".join(f"server 127.0.0.1:{each.port};" for each in behind)
     server = f"""
-        upstream endpoint {{ server {endpoint.url.removeprefix("http://")}; keepalive 128; keepalive_requests 100000000; }}
+        upstream endpoint {{ {servers} keepalive 128; keepalive_requests 100000000; }}
         server {{
             listen 127.0.0.1:{port};
             location / {{ proxy_pass http://endpoint; proxy_http_version 1.1; proxy_set_header Connection ""; }}
         }}"""
-    return _start(lab, server, port, GATEWAY_CORE)
+    return _start(lab, server, port, core)
 
 
 def _start(lab: Lab, server: str, port: int, core: int) -> Process:
@@ -71,6 +72,7 @@ def _start(lab: Lab, server: str, port: int, core: int) -> Process:
     return lab.start([shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-c", configuration], port, core)
 
 
+@cache
 def make_certificate(folder: Path) -> tuple[Path, Path, Path]:
     """An authority's certificate, and a certificate and key for `localhost` that it vouches for."""
 

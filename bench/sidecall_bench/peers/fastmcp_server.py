@@ -19,7 +19,9 @@ def session() -> aiohttp.ClientSession:
 def add_tool(name: str) -> None:
     @server.tool(name=name, output_schema=None)
     async def call(date: str, guests: int, area: str = "", note: str = "") -> str:
-        async with session().post(f"/{name}", json={"date": date, "guests": guests, "area": area, "note": note}) as answer:
+        async with session().post(
+            f"/{name}", json={"date": date, "guests": guests, "area": area, "note": note}
+        ) as answer:
             return await answer.text()
 
 

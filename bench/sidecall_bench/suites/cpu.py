@@ -1,27 +1,28 @@
 """CPU time for each dispatch, as a ratio to nginx as a bare proxy of the same answer."""
 
-import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 
 from .. import gateway, load, nginx
+from ..answers import ANSWERS
 from ..gateway import tool
-from ..lab import GATEWAY_CORE, Lab, Process, free_port
-from ..load import Load, dispatch_body, dispatches, mcp_calls
+from ..lab import GATEWAY_CORE, Lab, Process
+from ..load import Load, bare, dispatch_body, dispatches, mcp_calls
 from ..report import Table
 
 DIALECTS = ["audact", "retell", "vapi", "standard-webhooks", "unsigned"]
+# The other rows are measured in one round only.
+MAIN = {"sidecall read", "sidecall write", "sidecall read, MCP", "sidecall read, 14 KB"}
 CHARTED = {"nginx", "sidecall read", "sidecall write", "sidecall read, MCP", "FastAPI", "FastMCP"}
 
 
 def run(lab: Lab) -> Iterator[Table]:
     endpoint = nginx.start_endpoint(lab)
-    proxy, small = nginx.start_proxy(lab, endpoint), f"{endpoint.url}/small"
+    proxy, small = nginx.start_proxy(lab, [endpoint.server]), f"{endpoint.server.url}/small"
     tools = [
-        tool("read", small, "read"),
-        tool("write", small, "write"),
-        tool("large", f"{endpoint.url}/large", "read"),
-        tool("secure", f"{endpoint.secure_url}/small", "read"),
+        *gateway.read_and_write(small),
+        tool("large", f"{endpoint.server.url}/large", "read"),
+        tool("secure", f"https://localhost:{endpoint.secure_port}/small", "read"),
         tool("variable", small, "read", response={"vars": {"table": "table"}}),
         *(tool(name, small, "read", dialect=name, signing_secret=gateway.SECRET) for name in DIALECTS),
     ]
@@ -32,8 +33,7 @@ def run(lab: Lab) -> Iterator[Table]:
 
     @cache
     def peer(module: str) -> Process:
-        port = free_port()
-        return lab.start([sys.executable, "-m", f"sidecall_bench.peers.{module}", str(port), endpoint.url], port, GATEWAY_CORE)
+        return lab.start_module(f"peers.{module}", GATEWAY_CORE, endpoint.server.url)
 
     def through_dialect(name: str) -> Callable[[], Load]:
         return lambda: dispatches(sidecall(), name)
@@ -55,17 +55,19 @@ def run(lab: Lab) -> Iterator[Table]:
     }
     for size, rows in [("small", small_rows), ("large", large_rows)]:
         if loads := {name: make() for name, make in rows.items() if lab.wants(name)}:
-            title = f"CPU for each dispatch, {len(nginx.ANSWERS[size]):,}-byte answer"
-            table = compare(lab, title, Load(proxy, f"/{size}", dispatch_body(size)), loads)
+            title = f"CPU for each dispatch, {len(ANSWERS[size]):,}-byte answer"
+            table = compare(lab, title, bare(proxy, size), loads)
             table.bars = {name: ratio for name, ratio in table.bars.items() if name in CHARTED and size == "small"}
             yield table
 
 
 def compare(lab: Lab, title: str, floor: Load, loads: dict[str, Load]) -> Table:
-    spells = load.in_turns(lab, {"nginx": floor, **loads})
+    spells = load.in_turns({"nginx": floor, **loads}, lab.seconds, lab.rounds, minor=loads.keys() - MAIN)
     micros = {name: load.median(each, lambda spell: spell.cpu_micros) for name, each in spells.items()}
     table = Table(title, ["", "CPU, µs", "÷ nginx", "Dispatches a second"])
     for name, each in spells.items():
         table.bars[name] = ratio = micros[name] / micros["nginx"]
-        table.add(name, f"{micros[name]:.1f}", f"{ratio:.2f}", f"{load.median(each, lambda spell: spell.per_second):,.0f}")
+        table.add(
+            name, f"{micros[name]:.1f}", f"{ratio:.2f}", f"{load.median(each, lambda spell: spell.per_second):,.0f}"
+        )
     return table
