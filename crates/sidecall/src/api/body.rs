@@ -13,8 +13,7 @@ use serde::de::{self, DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer};
 use sidecall_core::json;
 use tokio::time::timeout;
-use utoipa::openapi::KnownFormat::Int64;
-use utoipa::openapi::{ObjectBuilder, OneOfBuilder, RefOr, Schema, SchemaFormat, Type};
+use utoipa::openapi::{ObjectBuilder, OneOfBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 use super::ApiError;
@@ -130,7 +129,7 @@ impl ToSchema for Ident {}
 impl PartialSchema for Ident {
     fn schema() -> RefOr<Schema> {
         let text = ObjectBuilder::new().schema_type(Type::String).min_length(Some(1)).max_length(Some(MAX_ID_CHARS));
-        let number = ObjectBuilder::new().schema_type(Type::Integer).format(Some(SchemaFormat::KnownFormat(Int64)));
+        let number = ObjectBuilder::new().schema_type(Type::Integer).minimum(Some(i64::MIN)).maximum(Some(u64::MAX));
         OneOfBuilder::new().item(text.pattern(Some(r"^[^\u0000-\u001f\u007f-\u009f]*$"))).item(number).into()
     }
 }

@@ -68,7 +68,7 @@ fn deleting_a_tenant_erases_all_of_it_and_what_it_writes_late(db: Db) {
     store.execute("UPDATE tenants SET last_sweep_at = 0 WHERE id IS NULL");
     server.restart();
     until("the last sweep", || store.count("tenants WHERE last_sweep_at IS NOT NULL") == 0);
-    for table in ["tenant_entries", "calls", "dispatches", "outbox", "receivers"] {
+    for table in ["tenant_entries", "calls", "dispatches", "outbox", "receivers", "statistics"] {
         assert_eq!(store.count(&format!("{table} WHERE tenant <> 0")), 0, "{table}");
     }
     assert!(db == Db::Postgres || !store.files_hold("Erika Mustermann"));
