@@ -1,6 +1,7 @@
 """Runs the chosen suites and prints their tables as Markdown."""
 
 import argparse
+import signal
 from pathlib import Path
 
 from . import chart
@@ -35,6 +36,8 @@ def main() -> None:
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
 
+    # Like Ctrl-C, so that the servers are stopped and their files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(hardware(), flush=True)
     for name in options.suites or USUAL:
         with Lab(Options(options.seconds, options.rounds, options.only, options.scale, options.minutes)) as lab:

@@ -41,7 +41,7 @@ def run(lab: Lab) -> Iterator[Table]:
             }
             for name, work in rows.items():
                 if lab.wants(name):
-                    table.add(name, *measure(work, lab.seconds, nodes, database))
+                    table.add(name, *measure(work, lab.short_seconds, nodes, database))
         for node in nodes:
             node.stop()
     yield table

@@ -122,7 +122,7 @@ LIMITS = [
     Limit(f"per_second, set to {PER_SECOND}", Trial.per_second, PER_SECOND, 2_000, "200 rate_limited"),
     Limit(f"in_flight, set to {IN_FLIGHT}", Trial.in_flight, IN_FLIGHT, 2_000, "200 rate_limited"),
     Limit(f"--max-waiting, set to {MAX_WAITING}", Trial.waiting, MAX_WAITING, 5_000, "200 rate_limited"),
-    Limit("waiting arguments of 1 MB, 128 MiB", Trial.buffered, MEGABYTES_HELD, 500, "200 rate_limited"),
+    Limit("waiting arguments of 1 MB, 128 MiB", Trial.buffered, MEGABYTES_HELD, 400, "200 rate_limited"),
 ]
 
 
@@ -131,16 +131,19 @@ def run(lab: Lab) -> Iterator[Table]:
     table = Table(
         f"Limits, in {mebibytes(CAP_BYTES)} of memory", ["", "Size", "Answer", "Time", "Server's peak memory"]
     )
+    faults = []
     for limit in LIMITS:
         for size, expected in [(limit.under, "accepted"), (limit.over, limit.refusal)] * lab.wants(limit.name):
             trial = Trial(lab, endpoint)
             reply = limit.attempt(trial, size)
-            require(verdict(reply).startswith(expected), f"{limit.name} at {size}: {reply.status} {reply.text[:400]}")
+            if not verdict(reply).startswith(expected):
+                faults.append(f"{limit.name}, at {size}: {reply.status} {reply.text[-400:]}")
             Api(trial.server).ok("GET", "/readyz")
             peak = "" if is_exit(reply) else mebibytes(trial.server.peak_bytes())
             table.add(limit.name, f"{size:,}", verdict(reply), duration(reply.seconds), peak)
             trial.server.stop()
     yield table
+    require(not faults, "\n".join(faults))
 
 
 def is_exit(reply: Reply) -> bool:
