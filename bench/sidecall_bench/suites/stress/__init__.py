@@ -70,8 +70,10 @@ def run(lab: Lab) -> Iterator[Table]:
     cached = min(CACHE_BYTES, (callers.calls * CALL_BYTES + len(callers.writes) * WRITE_BYTES) / 2)
     most = Sample(middle.resident + cached + SLACK_BYTES, middle.files * 1.25 + 30, middle.running * 1.25 + 30)
     growing = [name for name, now, bound in zip(Sample._fields, end, most, strict=True) if now > bound]
-    faults = [f"{name} did not level off" for name in growing] + callers.faults
-    require(not faults, f"{len(faults)} faults, the first of them:\n" + "\n".join(faults[:40]))
+    faults = [f"{name} did not level off" for name in growing]
+    for kind, examples in callers.faults.items():
+        faults += [f"{kind}: {len(examples):,}, such as", *(f"  {example}" for example in examples[:5])]
+    require(not faults, "\n".join(faults))
 
 
 async def call_until(server: Process, rate: int, until: float) -> tuple[Callers, float]:

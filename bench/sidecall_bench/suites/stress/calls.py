@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -59,7 +59,8 @@ class Callers:
         self.writes: list[Action] = []
         self.answers: Counter[str] = Counter()
         self.slowest = 0.0
-        self.faults: list[str] = []
+        # By kind, so that a flood of one hides no other.
+        self.faults: defaultdict[str, list[str]] = defaultdict(list)
 
     async def play_call(self) -> None:
         self.calls += 1
@@ -75,14 +76,14 @@ class Callers:
                 last = self._dispatch(self._action(call_id, "hung up"), "last")
                 await asyncio.gather(last, self._soon(f"/v1/calls/{call_id}/end", {}))
         except (aiohttp.ClientError, TimeoutError, RuntimeError) as error:
-            self.faults.append(f"{call_id}: {error!r}")
+            self.faults["failed requests"].append(f"{call_id}: {error!r}")
 
     def judge_writes(self, done: Mapping[str, int]) -> None:
         """Compares what the gateway said with what the endpoint counted."""
         for action in self.writes:
             times, outcomes = done.get(action.note, 0), {answer.split(",")[0] for answer in action.answers}
             if times > 1 or ("ok" in outcomes and times == 0) or (outcomes == {"failed"} and times == 1):
-                self.faults.append(f"done {times} times: {action}")
+                self.faults["writes repeated or misreported"].append(f"done {times} times: {action}")
 
     def _pick(self, weights: Mapping[str, int]) -> str:
         return self._random.choices(list(weights), list(weights.values()))[0]
@@ -140,10 +141,11 @@ class Callers:
             require(reply.status == 200, f"{action}: {reply.status} {result}")
             answer = result["outcome"] + (f", {result['error']['code']}" if "error" in result else "")
             if not _is_plausible(action, answer, result["content"]):
-                self.faults.append(f"wrong answer: {action}: {str(result)[:600]}")
+                self.faults["unexpected answers"].append(f"{answer}: {action}")
             answer += ", replayed" * result["replayed"]
         if seconds > TIMEOUT_SECONDS + MARGIN_SECONDS:
-            self.faults.append(f"{answer} after {seconds:.2f} s ({result.get('duration_ms')} ms inside): {action}")
+            inside = result.get("duration_ms")
+            self.faults["late answers"].append(f"{answer} after {seconds:.2f} s ({inside} ms inside): {action}")
         self.slowest = max(self.slowest, seconds)
         self.answers[answer] += 1
         action.answers.append(answer)
