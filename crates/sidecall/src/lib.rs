@@ -10,6 +10,7 @@ mod directory;
 mod dispatch;
 pub mod egress;
 mod heavy;
+mod memory;
 mod metrics;
 mod notify;
 mod record_view;

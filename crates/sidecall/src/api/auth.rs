@@ -8,14 +8,23 @@ use http::{HeaderMap, HeaderName, header};
 
 use super::{ApiError, App};
 use crate::directory::{Caller, DirectoryError, Grant, Scope};
+use crate::store::TenantKey;
 use crate::tenant::Tenant;
 
 const TENANT: HeaderName = HeaderName::from_static("sidecall-tenant");
 
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, key) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
+}
+
+/// The tenant whose key a request shows. It is for accounting, and grants nothing.
+pub(super) fn owner(app: &App, headers: &HeaderMap) -> Option<TenantKey> {
+    Some(app.directory.authenticate(bearer(headers)?)?.tenant.key)
+}
+
 async fn authenticate(app: &App, headers: &HeaderMap) -> Result<Caller, ApiError> {
-    let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let key = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
-    let caller = app.directory.admit(key.ok_or(DirectoryError::UnknownKey)?).await?;
+    let caller = app.directory.admit(bearer(headers).ok_or(DirectoryError::UnknownKey)?).await?;
     match headers.get(TENANT) {
         Some(id) => Ok(app.directory.act_as(caller, id.to_str().unwrap_or_default()).await?),
         None => Ok(caller),

@@ -17,7 +17,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::auth::{InCall, Manager, Pipeline};
-use super::body::{Ident, Json, Path, Query, page_size};
+use super::body::{Json, Path, Query, page_size};
+use super::ident::Ident;
 use super::views::CallSummary;
 use super::{ApiError, App, Routes};
 use crate::directory::Grant;

@@ -14,10 +14,11 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::auth::Manager;
-use super::body::{self, MAX_BODY_BYTES, Path, Query};
-use super::{ApiError, App, Routes};
+use super::body::{Path, Query};
+use super::{ApiError, App, MAX_BODY_BYTES, Routes};
 use crate::directory::{Difference, DirectoryError};
 use crate::heavy;
+use crate::tenant::Tenant;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_config, put_config)).routes(routes!(list_tools)).routes(routes!(
@@ -28,9 +29,9 @@ pub(super) fn routes() -> Routes {
 }
 
 /// JSON or YAML, as the content type says. Clients such as curl send a type that says neither, and then the text decides.
-async fn read_document(request: Request, limit: usize) -> Result<Value, ApiError> {
+async fn read_document(app: &App, tenant: &Tenant, request: Request, limit: usize) -> Result<Value, ApiError> {
     let (parts, body) = request.into_parts();
-    let bytes = body::read(body, limit).await?;
+    let bytes = app.intake.read(body, limit, || Some(tenant.key)).await?;
     let content_type =
         parts.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let looks_like_json = matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'['));
@@ -87,7 +88,7 @@ async fn put_config(
     request: Request,
 ) -> Result<Json<Difference>, ApiError> {
     let _turn = app.directory.turn_for_file(&tenant).await?;
-    let (file, secrets) = open_envelope(read_document(request, MAX_FILE_BYTES).await?)?;
+    let (file, secrets) = open_envelope(read_document(&app, &tenant, request, MAX_FILE_BYTES).await?)?;
     Ok(Json(app.directory.put_config(&tenant, file, secrets, query.dry_run.unwrap_or(false)).await?))
 }
 
@@ -133,7 +134,7 @@ async fn put_tool(
     Path(name): Path,
     request: Request,
 ) -> Result<(StatusCode, Json<Value>), ApiError> {
-    let tool = read_document(request, MAX_BODY_BYTES).await?;
+    let tool = read_document(&app, &tenant, request, MAX_BODY_BYTES).await?;
     let shown = sidecall_core::tool::masked(&tool);
     let added = app.directory.put_tool(&tenant, &name, tool).await?;
     Ok((if added { StatusCode::CREATED } else { StatusCode::OK }, Json(shown)))

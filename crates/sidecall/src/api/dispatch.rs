@@ -18,9 +18,9 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::auth::InCall;
-use super::body::{self, Ident, MAX_BODY_BYTES, MAX_ID_CHARS};
+use super::ident::{Ident, MAX_ID_CHARS};
 use super::views::result_json;
-use super::{ApiError, App, Routes};
+use super::{ApiError, App, MAX_BODY_BYTES, Routes, body};
 use crate::directory::{Caller, Grant};
 use crate::dispatch::{Event, Speaking, ToolCall};
 
@@ -60,7 +60,7 @@ async fn dispatch(State(app): State<Arc<App>>, InCall(caller): InCall, request: 
     let streams = accept.is_some_and(|accept| accept.contains(EVENT_STREAM));
     let call = {
         let traceparent = crate::traceparent::continued(request.headers());
-        let bytes = body::read(request.into_body(), MAX_BODY_BYTES).await?;
+        let bytes = app.intake.read(request.into_body(), MAX_BODY_BYTES, || Some(caller.tenant.key)).await?;
         let DispatchRequest { name, arguments, tool_call_id, call_id, turn } = body::parse_borrowed(&bytes)?;
         let call = ToolCall {
             // A name that is too long is the model's mistake, so it gets `unknown_tool` and not a refusal.

@@ -8,6 +8,8 @@ mod cors;
 mod dispatch;
 mod error;
 mod health;
+mod ident;
+mod intake;
 mod keys;
 mod mcp;
 mod monitoring;
@@ -25,9 +27,9 @@ use axum::Router;
 use http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 
-pub(crate) use self::body::MAX_BODY_BYTES;
 pub(crate) use self::calls::StartCall;
 pub(crate) use self::error::ApiError;
+pub(crate) use self::intake::{Intake, MAX_BODY_BYTES};
 pub(crate) use self::records::parse_time;
 use crate::directory::Directory;
 use crate::dispatch::Dispatcher;
@@ -38,6 +40,7 @@ pub(crate) struct App {
     pub(crate) stopping: AtomicBool,
     pub(crate) dispatcher: Arc<Dispatcher>,
     pub(crate) directory: Arc<Directory>,
+    pub(crate) intake: Intake,
 }
 
 type Routes = OpenApiRouter<Arc<App>>;

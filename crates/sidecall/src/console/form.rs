@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use askama::Template;
-use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Multipart, Request};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -15,10 +14,10 @@ use subtle::ConstantTimeEq;
 
 use super::page::{Answer, Section, Trouble};
 use super::session::Session;
-use crate::api::{ApiError, App, body};
+use crate::api::{ApiError, App, MAX_BODY_BYTES};
 
 /// A whole tool file, and the other fields of its form.
-const MAX_FORM_BYTES: usize = MAX_FILE_BYTES + body::MAX_BODY_BYTES;
+const MAX_FORM_BYTES: usize = MAX_FILE_BYTES + MAX_BODY_BYTES;
 const MAX_FIELDS: usize = 20_000;
 
 pub(super) struct Upload {
@@ -33,8 +32,7 @@ pub(super) struct Fields {
 }
 
 impl Fields {
-    pub(super) async fn read(parts: Parts, body: Body, limit: usize) -> Result<Self, Trouble> {
-        let bytes = body::read(body, limit).await?;
+    pub(super) async fn parse(parts: Parts, bytes: Bytes) -> Result<Self, Trouble> {
         let mut fields = Self::default();
         if !parts.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
             url::form_urlencoded::parse(&bytes).try_for_each(|(name, text)| fields.add(&name, &text))?;
@@ -85,7 +83,11 @@ impl FromRequest<Arc<App>> for Posted {
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Response> {
         let (mut parts, body) = request.into_parts();
         let session = Session::from_request_parts(&mut parts, app).await?;
-        let fields = Fields::read(parts, body, MAX_FORM_BYTES).await.map_err(Trouble::into_response)?;
+        let read = async {
+            let bytes = app.intake.read(body, MAX_FORM_BYTES, || Some(session.tenant.key)).await?;
+            Fields::parse(parts, bytes).await
+        };
+        let fields = read.await.map_err(Trouble::into_response)?;
         if !bool::from(fields.get("form_token").as_bytes().ct_eq(session.form_token.as_bytes())) {
             let message = "nothing was changed, because this form is from an earlier sign-in or for another tenant; \
                            load its page again";

@@ -55,7 +55,7 @@ pub(super) async fn show(Query(Wanted { next }): Query<Wanted>) -> Response {
 pub(super) async fn with_key(State(app): State<Arc<App>>, request: Request) -> Answer {
     let (parts, body) = request.into_parts();
     let headers = parts.headers.clone();
-    let fields = Fields::read(parts, body, MAX_FORM_BYTES).await?;
+    let fields = Fields::parse(parts, app.intake.read(body, MAX_FORM_BYTES, || None).await?).await?;
     let (key, next) = (fields.get("key").trim(), fields.get("next"));
     Ok(match app.directory.admit(key).await {
         Ok(caller) if may_manage(&caller) => enter(app.directory.session_for(key).as_deref(), next, &headers),

@@ -112,7 +112,7 @@ impl Job<'_> {
                 arrived,
                 timeout: tenant.tools.tools.get(&name).map_or(FALLBACK_TIMEOUT, |tool| tool.timeout),
             };
-            let room = dispatcher.capacity.admit(arguments.as_ref().map_or(0, String::len));
+            let room = dispatcher.capacity.admit(tenant.key, arguments.as_ref().map_or(0, String::len));
             let permits = room.and_then(|room| Ok((room, tenant.limiter.admit()?)));
             let result = DispatchResult::pending(job.id, call_id.clone(), name, tool_call_id.clone());
             let (mut record, mut waiter) = (Record::new(result, arguments, now), Waiter(Some(waiter)));

@@ -2,7 +2,6 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::mem::take;
 use std::task::{Context, Poll, ready};
 
 use async_compression::tokio::bufread::{BrotliDecoder, DeflateDecoder, GzipDecoder, ZlibDecoder};
@@ -13,12 +12,13 @@ use http::response::Parts;
 use hyper::body::{Body, Incoming};
 use sidecall_core::attempt::MAX_BODY_BYTES;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::io::StreamReader;
 
 use super::connection::{Connection, describe, io_cause};
+use super::dial::Network;
+use crate::memory::{Buffer, Claim};
 
-/// A body past this size needs one of its tenant's few places for large ones.
+/// A body past this size waits for room in the node's budget.
 const LARGE_BYTES: usize = 256 * 1024;
 /// Compressed data can be endless and yet decompress to nothing.
 const MAX_WIRE_BYTES: usize = 2 * MAX_BODY_BYTES;
@@ -89,20 +89,24 @@ impl<'a> Source<'a> {
 
 /// The body so far. It outlasts a failure, since the start of an error page is still worth reading.
 pub(super) struct Sink<'a> {
-    /// A body that arrives in one piece is never copied.
-    only: Bytes,
-    joined: BytesMut,
-    large_bodies: &'a Semaphore,
-    place: Option<SemaphorePermit<'a>>,
+    buffer: Buffer,
+    network: &'a Network,
+    /// The most that the body can come to.
+    expected: usize,
+    claim: Option<Claim<u64>>,
 }
 
 impl<'a> Sink<'a> {
-    pub(super) fn new(large_bodies: &'a Semaphore) -> Self {
-        Self { only: Bytes::new(), joined: BytesMut::new(), large_bodies, place: None }
+    pub(super) fn new(network: &'a Network) -> Self {
+        Self { buffer: Buffer::default(), network, expected: MAX_BODY_BYTES, claim: None }
     }
 
+    /// A large body counts against the budget until it is dropped.
     pub(super) fn take(&mut self) -> Bytes {
-        if self.joined.is_empty() { take(&mut self.only) } else { take(&mut self.joined).freeze() }
+        match self.claim.take() {
+            Some(claim) => claim.attach_to(self.buffer.take()),
+            None => self.buffer.take(),
+        }
     }
 
     pub(super) async fn read(&mut self, head: &Parts, mut source: Source<'_>) -> Result<(), Unreadable> {
@@ -112,6 +116,9 @@ impl<'a> Sink<'a> {
         if let Some((outer, inner)) = codings(head)?.split_last() {
             return Box::pin(self.read_compressed(source, *outer, inner)).await;
         }
+        if let Some(length) = source.body.size_hint().exact() {
+            self.expected = length.min(MAX_BODY_BYTES as u64) as usize;
+        }
         while let Some(piece) = poll_fn(|cx| source.poll_next(cx)).await.transpose()? {
             self.push(piece).await?;
         }
@@ -119,20 +126,14 @@ impl<'a> Sink<'a> {
     }
 
     async fn push(&mut self, piece: Bytes) -> Result<(), Unreadable> {
-        let size = self.only.len() + self.joined.len() + piece.len();
+        let size = self.buffer.len() + piece.len();
         if size > MAX_BODY_BYTES {
             return Err(Unreadable::TooLarge);
         }
-        if size > LARGE_BYTES && self.place.is_none() {
-            self.place = Box::pin(self.large_bodies.acquire()).await.ok();
+        if size > LARGE_BYTES && self.claim.is_none() {
+            self.claim = Some(Box::pin(self.network.node.answers.claim(self.network.holder, self.expected)).await);
         }
-        if size == piece.len() {
-            self.only = piece;
-        } else {
-            self.joined.reserve(size - self.joined.len());
-            self.joined.extend_from_slice(&take(&mut self.only));
-            self.joined.extend_from_slice(&piece);
-        }
+        self.buffer.push(piece);
         Ok(())
     }
 
@@ -148,7 +149,7 @@ impl<'a> Sink<'a> {
         // Reaching the end lets the connection be used again. What follows a complete stream changes nothing.
         tokio::io::copy_buf(&mut input, &mut tokio::io::sink()).await.ok();
         for coding in inner.iter().rev() {
-            let layer = self.take();
+            let layer = self.buffer.take();
             self.decompress(*coding, &mut &layer[..]).await?;
         }
         Ok(())

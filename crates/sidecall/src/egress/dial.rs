@@ -28,9 +28,10 @@ use super::line::Stream;
 use super::socket::{Gauge, Socket};
 use super::tls::Roots;
 use super::trace::{Phase, Trace};
+use crate::memory::Budget;
 
 const MAX_IDLE_CONNECTIONS: usize = 4096;
-const MAX_LARGE_BODIES: usize = 32;
+const LARGE_ANSWER_BYTES: usize = 512 * 1024 * 1024;
 const MAX_ADDRESSES: usize = 8;
 /// How long an address has to itself before the next one is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -42,6 +43,7 @@ pub(super) struct Node {
     dns: Dns,
     pub(super) roots: Roots,
     pub(super) idle_room: Arc<Semaphore>,
+    pub(super) answers: Arc<Budget<u64>>,
     /// Each exchange in progress holds a clone, so the reference count is their number.
     pub(super) busy: Arc<()>,
 }
@@ -52,6 +54,7 @@ impl Node {
             dns: Dns::default(),
             roots,
             idle_room: Arc::new(Semaphore::new(MAX_IDLE_CONNECTIONS)),
+            answers: Budget::new(LARGE_ANSWER_BYTES),
             busy: Arc::default(),
         }
     }
@@ -61,13 +64,14 @@ impl Node {
 pub(super) struct Network {
     pub(super) node: Arc<Node>,
     allow: Allow,
-    pub(super) large_bodies: Semaphore,
+    /// Stands for the tenant in the node's budget.
+    pub(super) holder: u64,
     pub(super) refusals: AtomicU64,
 }
 
 impl Network {
     pub(super) fn new(node: Arc<Node>, allow: Allow) -> Self {
-        Self { node, allow, large_bodies: Semaphore::new(MAX_LARGE_BODIES), refusals: AtomicU64::new(0) }
+        Self { node, allow, holder: rand::random(), refusals: AtomicU64::new(0) }
     }
 }
 

@@ -80,7 +80,7 @@ async fn read(
 ) -> Ending {
     let (head, body) = response.into_parts();
     trace.answered(head.status, &head.headers);
-    let mut sink = Sink::new(&route.dialer.network.large_bodies);
+    let mut sink = Sink::new(&route.dialer.network);
     let read = sink.read(&head, Source::new(&mut connection, &head, body)).await;
     let body = sink.take();
     trace.finish(body.clone());

@@ -93,7 +93,7 @@ impl Server {
         dispatcher.recover(&*directory).await?;
         let address = listener.local_addr()?;
         Ok(Self {
-            app: Arc::new(App { stopping: false.into(), dispatcher, directory }),
+            app: Arc::new(App { stopping: false.into(), dispatcher, directory, intake: Default::default() }),
             address,
             listener,
             config,

@@ -12,8 +12,8 @@ use sidecall_core::retry::Effect;
 use sidecall_core::tool::Tool;
 
 use super::session::Session;
-use crate::api::body::{Ident, MAX_ID_CHARS};
 use crate::api::dispatch::within_grant;
+use crate::api::ident::{Ident, MAX_ID_CHARS};
 use crate::api::providers::with_offered;
 use crate::api::views::content_for;
 use crate::api::{ApiError, App};

@@ -25,8 +25,7 @@ use self::client::Client;
 use self::message::{Generation, Message};
 use self::session::Session;
 use super::auth::InCall;
-use super::body::{self, MAX_BODY_BYTES};
-use super::{ApiError, App, Routes};
+use super::{ApiError, App, MAX_BODY_BYTES, Routes};
 
 pub(super) fn routes() -> Routes {
     // There is no stream to listen to and no session to end, but only the holder of a key is told so.
@@ -53,7 +52,7 @@ pub(super) fn routes() -> Routes {
 ))]
 async fn mcp(State(app): State<Arc<App>>, InCall(caller): InCall, request: Request) -> Result<Response, ApiError> {
     let (parts, body) = request.into_parts();
-    let bytes = body::read(body, MAX_BODY_BYTES).await?;
+    let bytes = app.intake.read(body, MAX_BODY_BYTES, || Some(caller.tenant.key)).await?;
     let client = Client::new(app, caller, &parts.headers)?;
     let message = Message::read(&bytes);
 

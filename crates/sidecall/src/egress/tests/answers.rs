@@ -128,3 +128,25 @@ async fn the_cap_is_exact_and_needs_no_end_of_the_body() {
     }
     assert!(answer(ending_for(unended("HTTP/1.0 500 X", &too_much)).await).body.starts_with(b"xxx"));
 }
+
+#[tokio::test]
+async fn a_tenant_that_has_its_share_of_the_node_waits_with_large_answers_alone() {
+    let egress = Egress::new(None).unwrap();
+    let [greedy, other] = [(); 2].map(|()| egress.client(loopback()));
+    let large = Server::start([Reply::new(200, "", vec![b'x'; 300_000])]).await;
+    let (request, small) = (post(&large.url), Server::start([Reply::ok()]).await);
+    let network = greedy.route(request.blueprint.origin(), None).dialer.network.clone();
+    let share = Vec::from_iter(std::iter::from_fn(|| network.node.answers.try_claim(network.holder, 300_000)));
+
+    let mut waiting = std::pin::pin!(attempt(&greedy, &request));
+    let others = async {
+        eventually(|| !large.seen().is_empty()).await;
+        [gist(&attempt(&other, &request).await), gist(&attempt(&greedy, &post(&small.url)).await)]
+    };
+    tokio::select! {
+        ending = &mut waiting => panic!("{}", gist(&ending)),
+        endings = others => assert_eq!(endings, ["200", "200"]),
+    }
+    drop(share);
+    assert_eq!(answer(waiting.await).body.len(), 300_000);
+}
