@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, TransactionBehavior, params_from_iter};
+use tokio::sync::Mutex;
 
 use super::sql::{Cell, Row, Statement};
 use super::writer::Commit;
@@ -129,8 +129,9 @@ async fn on_thread<T: Send + 'static>(
     connection: &Shared,
     work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
 ) -> Result<T, StoreError> {
-    let connection = connection.clone();
-    let done = tokio::task::spawn_blocking(move || work(&mut connection.lock())).await;
+    // Waiting on a thread instead would let a crowd of slow queries take every thread from the writer.
+    let mut connection = connection.clone().lock_owned().await;
+    let done = tokio::task::spawn_blocking(move || work(&mut connection)).await;
     Ok(done.map_err(|error| StoreError::Down(error.to_string()))??)
 }
 
@@ -161,5 +162,28 @@ impl From<rusqlite::Error> for StoreError {
             }
             Some(_) => Self::Down(error.to_string()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+
+    #[test]
+    fn queries_that_wait_to_browse_take_no_thread_from_a_dispatch() {
+        let folder = tempfile::tempdir().unwrap();
+        let sqlite = Sqlite::open(folder.path()).unwrap();
+        let ask = |urgency| sqlite.query(Statement::new("SELECT 1"), urgency);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(2).build();
+        runtime.unwrap().block_on(async {
+            let _busy = join_all(sqlite.browsing.iter().map(|connection| connection.lock())).await;
+            tokio::select! {
+                biased;
+                _ = join_all([Urgency::Browse; 8].map(ask)) => panic!("their connections are busy"),
+                live = tokio::time::timeout(Duration::from_secs(30), ask(Urgency::Live)) => live.unwrap().unwrap(),
+            }
+        });
     }
 }
