@@ -11,6 +11,7 @@ pub(crate) fn if_large<T>(input_bytes: usize, work: impl FnOnce() -> T) -> T {
 }
 
 /// Runs `work` after handing this thread's other tasks to another thread.
+#[expect(clippy::disallowed_methods, reason = "it is checked here that the runtime allows it")]
 pub(crate) fn always<T>(work: impl FnOnce() -> T) -> T {
     if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
         tokio::task::block_in_place(work)

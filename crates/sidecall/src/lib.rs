@@ -2,13 +2,13 @@
 
 mod api;
 mod calls;
-pub mod cli;
-pub mod clock;
+mod cli;
+mod clock;
 mod console;
 mod demo;
 mod directory;
 mod dispatch;
-pub mod egress;
+mod egress;
 mod heavy;
 mod memory;
 mod metrics;
@@ -20,5 +20,8 @@ mod statistics;
 mod store;
 mod tenant;
 mod terminal;
-pub mod tool_file;
+mod tool_file;
 mod traceparent;
+mod wording;
+
+pub use self::cli::main;

@@ -143,6 +143,7 @@ impl Remote {
         Err(RemoteError::Refused { status, body })
     }
 
+    #[expect(clippy::disallowed_methods, reason = "the person at the keyboard chose this address")]
     async fn connect(&self) -> anyhow::Result<Box<dyn Socket>> {
         let Origin { host, port, .. } = &self.origin;
         let plain = TcpStream::connect(format!("{host}:{port}")).await?;
@@ -152,6 +153,7 @@ impl Remote {
         Ok(Box::new(TlsConnector::from(tls.clone()).connect(name, plain).await?))
     }
 
+    #[expect(clippy::disallowed_methods, reason = "an answer to a command, with a limit of its own")]
     async fn read(&self, body: Incoming) -> Result<Bytes, RemoteError> {
         let whole = async { Limited::new(body, MAX_ANSWER_BYTES).collect().await.map_err(anyhow::Error::from_boxed) };
         Ok(self.within(ANSWER_TIMEOUT, whole).await?.to_bytes())

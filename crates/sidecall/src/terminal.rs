@@ -40,12 +40,9 @@ pub(crate) fn outcome(outcome: Outcome) -> StyledObject<&'static str> {
     colour.apply_to(outcome.as_str())
 }
 
-pub(crate) fn duration(milliseconds: f64) -> String {
-    match milliseconds {
-        ..10.0 => format!("{milliseconds:.1} ms"),
-        ..1000.0 => format!("{milliseconds:.0} ms"),
-        _ => format!("{:.1} s", milliseconds / 1000.0),
-    }
+/// Writes a warning to standard error.
+pub(crate) fn warn(text: &str) {
+    eprintln!("{}: {}", style("warning").for_stderr().yellow().bold(), printable(text));
 }
 
 /// Columns that line up. It can be written in parts; a column then widens as it has to.

@@ -2,7 +2,7 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+pub(crate) static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 
 /// The `traceparent` to send on: the same trace under a new parent id. None unless there is one valid header.
 pub(crate) fn continued(incoming: &HeaderMap) -> Option<HeaderValue> {

@@ -43,7 +43,9 @@ impl Intake {
         let deadline = Instant::now() + BODY_TIMEOUT;
         let expected = body.size_hint().upper().map_or(limit, |length| length.min(limit as u64) as usize);
         let (mut buffer, mut claim) = (Buffer::default(), None);
-        while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| too_slow())? {
+        while !body.is_end_stream()
+            && let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| too_slow())?
+        {
             let unreadable = |error| ApiError::invalid(format!("the request's body could not be read: {error}"));
             let piece = frame.map_err(unreadable)?.into_data().unwrap_or_default();
             let size = buffer.len() + piece.len();

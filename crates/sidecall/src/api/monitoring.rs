@@ -12,9 +12,9 @@ use utoipa_axum::routes;
 
 use super::auth::{Manager, Monitor};
 use super::{ApiError, App, Routes};
-use crate::dispatch::Tenants;
 use crate::metrics::{self, Audience};
 use crate::notify::ReceiverStatus;
+use crate::tenant::Tenants;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_metrics)).routes(routes!(list_receivers))

@@ -16,6 +16,7 @@ use super::connection;
 use crate::remote::RemoteError;
 use crate::terminal;
 use crate::tool_file::{self, LoadError};
+use crate::wording::counted;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -99,7 +100,7 @@ impl Difference {
         for Note { message, tools } in &self.notes {
             super::check::write_note(out, message, tools)?;
         }
-        let count = format!("{} change{}", changes.len(), if changes.len() == 1 { "" } else { "s" });
+        let count = counted(changes.len(), "change");
         match (changes.is_empty(), dry_run) {
             (true, _) => writeln!(out, "Nothing changes: the server already has this file."),
             (false, true) => writeln!(out, "Dry run: {count} would be applied."),

@@ -11,6 +11,7 @@ use sidecall_core::tool::{Inherited, Note, Tool, ToolSet, printable};
 
 use crate::terminal::Table;
 use crate::tool_file;
+use crate::wording::{counted, word};
 
 const HEADINGS: [&str; 7] = ["TOOL", "EFFECT", "DIALECT", "TIMEOUT", "RETRY", "METHOD", "URL"];
 const MAX_URL_CHARS: usize = 200;
@@ -80,20 +81,19 @@ fn write_report(out: &mut impl Write, path: &Path, set: &ToolSet) -> io::Result<
     for Note { message, tools, .. } in set.notes() {
         write_note(out, message, tools)?;
     }
-    let count = set.tools.len();
+    let tools = counted(set.tools.len(), "tool");
     let path = printable(&path.display().to_string());
-    writeln!(out, "{}: {path} has {count} tool{}.", style("ok").green().bold(), if count == 1 { "" } else { "s" })
+    writeln!(out, "{}: {path} has {tools}.", style("ok").green().bold())
 }
 
 fn row(tool: &Tool) -> [String; HEADINGS.len()] {
-    let word = |value: Value| value.as_str().unwrap_or_default().to_owned();
     let flags = [(tool.once, ", once"), (tool.background, ", background"), (tool.on_call_start, ", at call start")];
     [
         tool.name.clone(),
-        flags.iter().filter(|(is_set, _)| *is_set).fold(word(json!(tool.effect)), |effect, (_, flag)| effect + flag),
+        flags.iter().filter(|(is_set, _)| *is_set).fold(word(&tool.effect), |effect, (_, flag)| effect + flag),
         tool.dialect.as_str().to_owned(),
         format!("{} s", tool.timeout.as_secs_f64()),
-        word(json!(tool.retry)),
+        word(&tool.retry),
         tool.request.method().to_string(),
         printable(&excerpt(&tool.request.masked_url(), MAX_URL_CHARS)),
     ]

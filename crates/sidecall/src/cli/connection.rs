@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use console::style;
 use url::{Host, Url};
 
 use super::network::Trust;
 use crate::remote::Remote;
 use crate::server::keys;
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -34,8 +34,7 @@ impl Args {
             None => self.key_from_file()?,
         };
         if self.url.scheme() == "http" && !is_loopback(&self.url) {
-            let warning = style("warning").for_stderr().yellow().bold();
-            eprintln!("{warning}: the server's URL is not https, so the key and all else travel unencrypted");
+            terminal::warn("the server's URL is not https, so the key and all else travel unencrypted");
         }
         Remote::new(&self.url, key.trim(), self.tenant.as_deref(), &self.trust.egress()?)
     }

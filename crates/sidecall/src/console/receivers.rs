@@ -9,7 +9,7 @@ use super::page::{Answer, Path};
 use super::session::Session;
 use super::settings::{ADDRESS, conclude};
 use crate::api::ApiError;
-use crate::dispatch::Tenants;
+use crate::tenant::Tenants;
 
 /// `edit` also gets each receiver's key, in the order of the list.
 async fn change(

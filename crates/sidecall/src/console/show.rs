@@ -4,9 +4,10 @@ use std::fmt::{self, Display};
 
 use askama::filters::HtmlSafe;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Serialize;
 use sidecall_core::json::Minified;
 use sidecall_core::time::Millis;
+
+pub(super) use crate::wording::{Took, word};
 
 /// Deeper JSON is not indented further, so that a page grows no faster than what it shows.
 const MAX_INDENT: usize = 16;
@@ -33,37 +34,9 @@ impl Display for When {
 
 impl HtmlSafe for When {}
 
-/// A length of time, in milliseconds.
-#[derive(Clone, Copy)]
-pub(super) struct Took(pub(super) f64);
-
-impl Took {
-    pub(super) fn between(earlier: Millis, later: Millis) -> Self {
-        Self(later.since(earlier).as_millis() as f64)
-    }
-}
-
-impl Display for Took {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            0.0 => out.write_str("0 ms"),
-            ms @ ..0.995 => write!(out, "{ms:.2} ms"),
-            ms @ ..9.95 => write!(out, "{ms:.1} ms"),
-            ms @ ..999.5 => write!(out, "{ms:.0} ms"),
-            ms @ ..99_950.0 => write!(out, "{:.1} s", ms / 1000.0),
-            ms => write!(out, "{:.0} min", ms / 60_000.0),
-        }
-    }
-}
-
 /// A count with its thousands set apart.
 pub(super) fn count(number: u64) -> indicatif::HumanCount {
     indicatif::HumanCount(number)
-}
-
-/// The name that a fieldless enum has in JSON.
-pub(super) fn word(value: &impl Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }
 
 /// JSON on several lines, each key and number as it was written. Any other text is left as it is.
@@ -130,11 +103,5 @@ mod tests {
         ];
         assert_eq!(indented(json), lines.join("\n"));
         assert_eq!(indented("}] not, json"), "}] not, json");
-    }
-
-    #[test]
-    fn a_length_of_time_takes_the_unit_that_suits_it() {
-        let shown = [0.0, 0.25, 4.26, 41.7, 999.7, 20_000.0, 600_000.0].map(|ms| Took(ms).to_string());
-        assert_eq!(shown, ["0 ms", "0.25 ms", "4.3 ms", "42 ms", "1.0 s", "20.0 s", "10 min"]);
     }
 }

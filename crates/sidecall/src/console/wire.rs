@@ -4,6 +4,7 @@ use sidecall_core::attempt::{Exchange, Timings};
 use sidecall_core::record::{DispatchError, Record};
 
 use super::show::{self, Took};
+use crate::wording;
 
 pub(super) struct AttemptView {
     /// Since the dispatch arrived.
@@ -64,14 +65,14 @@ fn exchange(exchange: &Exchange) -> ExchangeView {
     }
 }
 
-fn waterfall(Timings { dns, connect, tls, wait, read }: Timings) -> Vec<Phase> {
-    let phases = [("DNS", dns), ("Connect", connect), ("TLS", tls), ("Wait", wait), ("Read", read)];
-    let total = phases.iter().map(|(_, micros)| f64::from(*micros)).sum::<f64>().max(1.0);
+fn waterfall(timings: Timings) -> Vec<Phase> {
+    let phases = wording::phases(timings);
+    let total = phases.iter().map(|(_, took)| took.0).sum::<f64>().max(f64::MIN_POSITIVE);
     let mut end = 0.0;
-    let phase = |(name, micros)| {
-        let (start, width) = (end, f64::from(micros) / total * 100.0);
+    let phase = |(name, took): (_, Took)| {
+        let (start, width) = (end, took.0 / total * 100.0);
         end += width;
-        Phase { name, took: Took(f64::from(micros) / 1000.0), start, width }
+        Phase { name, took, start, width }
     };
     phases.into_iter().map(phase).collect()
 }

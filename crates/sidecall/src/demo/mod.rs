@@ -20,11 +20,11 @@ use self::script::Call;
 use self::transcript::Voice;
 use crate::console::sign_in_link;
 use crate::directory::Directory;
-use crate::dispatch::Tenants;
 use crate::egress::Egress;
 use crate::remote::Remote;
 use crate::server::{self, DEFAULT_ADDRESS, Server, Settings, Storage};
 use crate::store::TenantKey;
+use crate::tenant::Tenants;
 
 const TOOL_FILE: &str = include_str!("../../../../examples/booking.yaml");
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);

@@ -17,6 +17,7 @@ use super::restaurant::Restaurant;
 use super::transcript::{Voice, heading, line, moral, speech};
 use crate::remote::Remote;
 use crate::terminal;
+use crate::wording::Took;
 
 pub(super) const CALL_ID: &str = "demo";
 /// From the range that is kept for fiction.
@@ -141,7 +142,7 @@ fn describe(result: &DispatchResult) -> String {
     let mut facts = Vec::from_iter(result.code().map(|code| code.as_str().to_owned()));
     facts.extend(result.replayed.then(|| "not sent again".to_owned()));
     facts.extend(result.vars.iter().map(|(name, value)| format!("{name} = {value}")));
-    facts.push(terminal::duration(result.duration_ms));
+    facts.push(Took(result.duration_ms).to_string());
     let (outcome, content) = (terminal::outcome(result.outcome).bold(), printable(&result.content));
     format!("{outcome} ({})\n{}", facts.join(", "), style(content).dim())
 }

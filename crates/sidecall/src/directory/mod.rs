@@ -40,10 +40,9 @@ pub(crate) use self::rekey::rekey;
 pub(crate) use self::seal::MasterKey;
 pub(crate) use self::secrets::{SecretView, Signing};
 pub(crate) use self::tenants::{Credentials, TenantSettings, TenantView};
-use crate::dispatch::Tenants;
 use crate::egress::Egress;
 use crate::store::{Store, TenantKey};
-use crate::tenant::Tenant;
+use crate::tenant::{Tenant, Tenants};
 
 type Result<T, E = DirectoryError> = std::result::Result<T, E>;
 

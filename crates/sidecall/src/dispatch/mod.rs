@@ -31,7 +31,6 @@ use self::capacity::Capacity;
 use self::job::Job;
 pub(crate) use self::lifecycle::{CallView, Opening};
 pub(crate) use self::speech::{Event, Speaking};
-pub(crate) use self::upkeep::Tenants;
 use crate::calls::{CallError, Calls};
 use crate::notify::Notifier;
 use crate::statistics::Statistics;

@@ -8,9 +8,10 @@ use sidecall_core::outcome::{ErrorCode, Failure, Outcome};
 use sidecall_core::record::Record;
 use sidecall_core::time::Millis;
 
-use super::{Dispatcher, Tenants, report, settling};
+use super::{Dispatcher, report, settling};
 use crate::calls::{CallError, Edit, Which};
 use crate::store::{StoreError, TenantKey};
+use crate::tenant::Tenants;
 
 impl Dispatcher {
     /// If no other process shares the store, whatever it shows as running at start died with the last one.

@@ -1,6 +1,5 @@
 //! A server's background work. Every node does all of it: each step is safe to run twice, so none needs a leader.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -11,17 +10,11 @@ use super::{Dispatcher, warmth};
 use crate::calls::{CallError, Owed, Which};
 use crate::statistics::Statistics;
 use crate::store::{Signal, StoreError, TenantKey};
-use crate::tenant::Tenant;
+use crate::tenant::Tenants;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 const PURGE_EVERY: Duration = Duration::from_secs(10 * 60);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// The tenants that a server has now.
-pub(crate) trait Tenants: Send + Sync {
-    fn get(&self, key: TenantKey) -> Option<Arc<Tenant>>;
-    fn all(&self) -> Vec<Arc<Tenant>>;
-}
 
 impl Dispatcher {
     /// Never returns.

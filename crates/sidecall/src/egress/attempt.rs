@@ -18,7 +18,7 @@ use crate::clock;
 impl Client {
     /// Sends the request, and never a second time if it may have been acted on. It has no timeout of its own and can be
     /// dropped at any point; `trace` then tells how far it got.
-    pub async fn attempt(&self, request: &Request, trace: &Trace) -> Ending {
+    pub(crate) async fn attempt(&self, request: &Request, trace: &Trace) -> Ending {
         // The rare paths are boxed because every waiting dispatch holds this future.
         let redirect = match self.authorize_and_send(&Hop::first(request), trace).await {
             Ending::Answered(answer) if answer.status.is_redirection() => answer,

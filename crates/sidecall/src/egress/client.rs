@@ -18,7 +18,7 @@ const REMEMBERED_ROUTES: usize = 256;
 
 /// Makes one tenant's requests. Clones share everything; dropping the last one closes the connections.
 #[derive(Clone)]
-pub struct Client(Arc<Tenant>);
+pub(crate) struct Client(Arc<Tenant>);
 
 struct Tenant {
     network: Arc<Network>,
@@ -44,7 +44,7 @@ impl Client {
 
     /// Keeps a connection to the tool's origin open until `until`, or until `holder` (a call) is released. Calling it
     /// again moves `until`. No request is sent.
-    pub fn keep_warm(&self, blueprint: &Arc<Blueprint>, until: Instant, holder: u64) {
+    pub(crate) fn keep_warm(&self, blueprint: &Arc<Blueprint>, until: Instant, holder: u64) {
         let route = self.route(blueprint.origin(), blueprint.client_certificate());
         if route.hold_if_warm(holder, until) {
             return;
@@ -62,12 +62,12 @@ impl Client {
         route.hold(holder, until);
     }
 
-    pub fn release_warm(&self, holder: u64) {
+    pub(crate) fn release_warm(&self, holder: u64) {
         self.0.warm.lock().iter().for_each(|route| route.release(holder));
     }
 
     /// How many connections the address guard has refused.
-    pub fn refusals(&self) -> u64 {
+    pub(crate) fn refusals(&self) -> u64 {
         self.0.network.refusals.load(std::sync::atomic::Ordering::Relaxed)
     }
 

@@ -178,6 +178,7 @@ async fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<(TcpStream, Dura
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "the guard has passed this address")]
 async fn connect(address: SocketAddr) -> io::Result<(TcpStream, Duration)> {
     let began = Instant::now();
     let tcp = TcpStream::connect(address).await?;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, HOST, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
+use http::{HeaderMap, HeaderValue, Method, Uri};
 use http_body_util::Full;
 use sidecall_core::attempt::Exchange;
 use sidecall_core::request::{Origin, Request};
@@ -11,8 +11,7 @@ use sidecall_core::time::Millis;
 
 use super::connection::WireRequest;
 use super::trace::header_lines;
-
-static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+use crate::traceparent::TRACEPARENT;
 
 pub(super) struct Hop<'a> {
     pub(super) request: &'a Request,
@@ -106,7 +105,7 @@ pub(super) fn host_header(origin: &Origin) -> HeaderValue {
 }
 
 /// What the first hop would send, with secrets masked. Nothing is sent, and no token is fetched.
-pub fn preview(request: &Request, now: Millis) -> Exchange {
+pub(crate) fn preview(request: &Request, now: Millis) -> Exchange {
     let hop = Hop::first(request);
     let token = request.blueprint.oauth2().map(|_| HeaderValue::from_static(MASK));
     let headers = hop.headers(token.as_ref(), None, now);

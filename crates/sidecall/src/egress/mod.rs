@@ -27,30 +27,30 @@ use std::sync::Arc;
 
 use sidecall_core::address::Allow;
 
-pub use self::client::Client;
+pub(crate) use self::client::Client;
 use self::dial::{Network, Node};
-pub use self::hop::preview;
+pub(crate) use self::hop::preview;
 pub(crate) use self::tls::certificates;
-pub use self::tls::check_identity;
-pub use self::trace::Trace;
+pub(crate) use self::tls::check_identity;
+pub(crate) use self::trace::Trace;
 
 /// What all tenants share: the DNS cache and the trusted roots. Neither is loaded until it is needed.
 #[derive(Clone)]
-pub struct Egress(Arc<Node>);
+pub(crate) struct Egress(Arc<Node>);
 
 impl Egress {
     /// `extra_roots_pem` is trusted beside the system's roots.
-    pub fn new(extra_roots_pem: Option<&[u8]>) -> anyhow::Result<Self> {
+    pub(crate) fn new(extra_roots_pem: Option<&[u8]>) -> anyhow::Result<Self> {
         Ok(Self(Arc::new(Node::new(tls::Roots::new(extra_roots_pem)?))))
     }
 
     /// A client for one tenant. It shares no connection, TLS session or token with any other.
-    pub fn client(&self, allow: Allow) -> Client {
+    pub(crate) fn client(&self, allow: Allow) -> Client {
         Client::new(Network::new(self.0.clone(), allow))
     }
 
     /// TLS settings with the same trust, for a protocol other than HTTP. The first use reads the system's roots.
-    pub fn tls_config(&self) -> Arc<rustls::ClientConfig> {
+    pub(crate) fn tls_config(&self) -> Arc<rustls::ClientConfig> {
         Arc::new(self.0.roots.config())
     }
 }

@@ -63,7 +63,7 @@ impl Roots {
 }
 
 /// Checks that a tool's `client_certificate` holds a chain and the key that belongs to it. The error quotes none of it.
-pub fn check_identity(pem: &str) -> Result<(), String> {
+pub(crate) fn check_identity(pem: &str) -> Result<(), String> {
     identity(pem).map(drop).map_err(|error| format!("{error:#}"))
 }
 

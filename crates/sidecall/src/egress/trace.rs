@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 /// The record of one attempt.
 #[derive(Default)]
-pub struct Trace {
+pub(crate) struct Trace {
     pub(super) traceparent: Option<HeaderValue>,
     log: Mutex<Log>,
 }
@@ -43,28 +43,28 @@ pub(super) enum Phase {
 
 impl Trace {
     /// `traceparent` is sent to the tool's own origin.
-    pub fn new(traceparent: Option<HeaderValue>) -> Self {
+    pub(crate) fn new(traceparent: Option<HeaderValue>) -> Self {
         Self { traceparent, log: Mutex::default() }
     }
 
     /// Whether the endpoint may have acted. If this is false after [`Self::stop`], it stays false.
-    pub fn sent(&self) -> bool {
+    pub(crate) fn sent(&self) -> bool {
         self.log.lock().sent
     }
 
     /// Lets the attempt finish reading, but not send the action, for the first time or again.
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         self.log.lock().stopped = true;
     }
 
     /// Masks the tool's secrets, and this attempt's signatures and tokens, in text from the endpoint.
-    pub fn mask(&self, request: &Request, text: &str) -> String {
+    pub(crate) fn mask(&self, request: &Request, text: &str) -> String {
         let text = request.blueprint.masker().mask(text);
         echoed(&self.log.lock().secrets, &[text.as_bytes()]).mask(&text).into_owned()
     }
 
     /// The exchanges so far, the unfinished one too, with secrets masked and bodies cut.
-    pub fn take_exchanges(&self) -> Vec<Exchange> {
+    pub(crate) fn take_exchanges(&self) -> Vec<Exchange> {
         let mut log = self.log.lock();
         log.enter(None);
         let mut exchanges = take(&mut log.exchanges);

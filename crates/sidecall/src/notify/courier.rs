@@ -16,11 +16,11 @@ use tokio::time::{sleep, timeout};
 
 use super::event::Event;
 use super::pace::{self, GIVE_UP_AFTER, LONGEST_ASKED_PAUSE, Pace};
-use super::{Lookup, Notifier, addressee};
+use super::{Notifier, addressee};
 use crate::egress::Trace;
 use crate::heavy;
 use crate::store::{Claimed, Contact, Queue, StoreError, TenantStore, Verdict};
-use crate::tenant::{Delivery, Tenant};
+use crate::tenant::{Delivery, Tenant, Tenants};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough to send a round and store its verdicts.
@@ -37,7 +37,7 @@ const ORPHANED_AFTER: Duration = LONGEST_ASKED_PAUSE.saturating_mul(2);
 
 pub(super) struct Courier {
     notifier: Arc<Notifier>,
-    lookup: Lookup,
+    tenants: Arc<dyn Tenants>,
     queue: Queue,
     pace: Pace,
     /// When the receiver's state was last stored, and whether it then had a success and a failure.
@@ -55,13 +55,13 @@ struct Round {
 }
 
 impl Courier {
-    pub(super) fn new(notifier: Arc<Notifier>, lookup: Lookup, queue: Queue) -> Self {
-        Self { notifier, lookup, queue, pace: Pace::default(), noted: Default::default(), expired_at: Millis(0) }
+    pub(super) fn new(notifier: Arc<Notifier>, tenants: Arc<dyn Tenants>, queue: Queue) -> Self {
+        Self { notifier, tenants, queue, pace: Pace::default(), noted: Default::default(), expired_at: Millis(0) }
     }
 
     /// Returns when the receiver is gone, or has had nothing due for a while.
     pub(super) async fn run(mut self, wake: Arc<Notify>) {
-        while let Some((tenant, receiver)) = addressee(&self.lookup, &self.queue) {
+        while let Some((tenant, receiver)) = addressee(&*self.tenants, &self.queue) {
             match self.round(tenant, &receiver).await {
                 Ok(Some(Duration::ZERO)) => {}
                 Ok(Some(pause)) => sleep(pause).await,
@@ -81,7 +81,8 @@ impl Courier {
                     return Ok(());
                 }
             }
-            while addressee(&self.lookup, &self.queue).is_none() && self.store().discard(&self.queue.receiver).await? {
+            while addressee(&*self.tenants, &self.queue).is_none() && self.store().discard(&self.queue.receiver).await?
+            {
                 self.notifier.erased.store(true, Relaxed);
             }
             Ok(())
@@ -157,7 +158,7 @@ impl Courier {
         let (now, kinds) = (self.now(), [news.succeeded_at.is_some(), news.failure.is_some()]);
         let is_stale = kinds == self.noted.1 && now.since(self.noted.0) < NOTE_EVERY;
         // A tenant that was deleted during the round must not get a row again.
-        if is_stale || addressee(&self.lookup, &self.queue).is_none() {
+        if is_stale || addressee(&*self.tenants, &self.queue).is_none() {
             return Contact::default();
         }
         self.noted = (now, kinds);

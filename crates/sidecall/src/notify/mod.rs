@@ -23,15 +23,12 @@ use tokio::sync::{Notify, Semaphore};
 use self::event::Event;
 pub(crate) use self::status::ReceiverStatus;
 use crate::store::{Queue, Statement, Store, TenantKey};
-use crate::tenant::Tenant;
+use crate::tenant::{Tenant, Tenants};
 
 /// Every receiver may have one request in flight. Further ones come out of two allowances for the whole node, so that
 /// receivers which hang cannot use up that of those which answer.
 const REQUESTS_TO_PROVEN: usize = 512;
 const REQUESTS_TO_DOUBTFUL: usize = 128;
-
-/// Gives a tenant as it is now.
-type Lookup = Arc<dyn Fn(TenantKey) -> Option<Arc<Tenant>> + Send + Sync>;
 
 pub(crate) struct Notifier {
     store: Arc<Store>,
@@ -75,8 +72,8 @@ impl Notifier {
 }
 
 /// A queue's tenant and receiver, unless either is gone.
-fn addressee(lookup: &Lookup, queue: &Queue) -> Option<(Arc<Tenant>, Receiver)> {
-    let tenant = lookup(queue.tenant)?;
+fn addressee(tenants: &dyn Tenants, queue: &Queue) -> Option<(Arc<Tenant>, Receiver)> {
+    let tenant = tenants.get(queue.tenant)?;
     let receiver = tenant.tools.notifications.iter().find(|receiver| receiver.key == queue.receiver)?.clone();
     Some((tenant, receiver))
 }

@@ -11,8 +11,9 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::courier::Courier;
-use super::{Lookup, Notifier, addressee};
+use super::{Notifier, addressee};
 use crate::store::Queue;
+use crate::tenant::Tenants;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// With very many queues, looks are spaced so that they take at most this share of the time.
@@ -20,7 +21,7 @@ const LOOKING_SHARE: u32 = 10;
 
 struct Roster {
     notifier: Arc<Notifier>,
-    lookup: Lookup,
+    tenants: Arc<dyn Tenants>,
     on_duty: Mutex<HashMap<Queue, Duty>>,
 }
 
@@ -31,8 +32,8 @@ struct Duty {
 
 impl Notifier {
     /// Delivers until it is dropped. What is then in flight is sent again later.
-    pub(crate) async fn run(self: Arc<Self>, lookup: Lookup) {
-        let roster = Roster { notifier: self, lookup, on_duty: Mutex::default() };
+    pub(crate) async fn run(self: Arc<Self>, tenants: Arc<dyn Tenants>) {
+        let roster = Roster { notifier: self, tenants, on_duty: Mutex::default() };
         tokio::join!(roster.answer_bell(), roster.watch_store());
     }
 }
@@ -42,7 +43,7 @@ impl Roster {
         loop {
             self.notifier.bell.notified().await;
             let rung = std::mem::take(&mut *self.notifier.rung.lock());
-            for tenant in rung.into_iter().filter_map(|key| (self.lookup)(key)) {
+            for tenant in rung.into_iter().filter_map(|key| self.tenants.get(key)) {
                 for receiver in &tenant.tools.notifications {
                     self.assign(Queue { tenant: tenant.key, receiver: receiver.key.clone() }, Courier::run);
                 }
@@ -59,7 +60,7 @@ impl Roster {
             self.on_duty.lock().retain(|_, duty| !duty.task.is_finished());
             // The store logs its own outages, and the next look is soon.
             for (queue, due_at) in store.queues().await.unwrap_or_default() {
-                if addressee(&self.lookup, &queue).is_none() {
+                if addressee(&*self.tenants, &queue).is_none() {
                     self.assign(queue, |courier, _| courier.discard(due_at));
                 } else if due_at <= store.now() {
                     self.assign(queue, Courier::run);
@@ -78,7 +79,8 @@ impl Roster {
         if let Some(duty) = on_duty.get(&queue).filter(|duty| !duty.task.is_finished()) {
             return duty.wake.notify_one();
         }
-        let (courier, wake) = (Courier::new(self.notifier.clone(), self.lookup.clone(), queue.clone()), Arc::default());
+        let (courier, wake) =
+            (Courier::new(self.notifier.clone(), self.tenants.clone(), queue.clone()), Arc::default());
         let task = AbortOnDropHandle::new(tokio::spawn(work(courier, Arc::clone(&wake))));
         on_duty.insert(queue, Duty { wake, task });
     }

@@ -19,7 +19,7 @@ use self::reload::ConfigFile;
 use crate::api::{self, App};
 use crate::console;
 use crate::directory::{Directory, Setup};
-use crate::dispatch::{Dispatcher, Tenants};
+use crate::dispatch::Dispatcher;
 use crate::egress::Egress;
 use crate::store::Store;
 
@@ -108,8 +108,7 @@ impl Server {
         let mut background = tokio::task::JoinSet::new();
         let (dispatcher, directory) = (app.dispatcher.clone(), app.directory.clone());
         background.spawn(async move { dispatcher.keep_up(&*directory).await });
-        let directory = app.directory.clone();
-        background.spawn(app.dispatcher.notifier().clone().run(Arc::new(move |key| Tenants::get(&*directory, key))));
+        background.spawn(app.dispatcher.notifier().clone().run(app.directory.clone()));
         background.spawn(app.directory.clone().follow());
         background.spawn(app.directory.clone().tidy());
         if let Some(config) = config {

@@ -16,6 +16,12 @@ use crate::store::TenantKey;
 
 pub(crate) const DEFAULT_ID: &str = "default";
 
+/// The tenants that a server has now.
+pub(crate) trait Tenants: Send + Sync {
+    fn get(&self, key: TenantKey) -> Option<Arc<Tenant>>;
+    fn all(&self) -> Vec<Arc<Tenant>>;
+}
+
 #[derive(Clone)]
 pub(crate) struct Tenant {
     pub(crate) key: TenantKey,

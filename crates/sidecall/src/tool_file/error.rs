@@ -9,7 +9,7 @@ use sidecall_core::tool::{Document, Excerpt, Mistake, printable};
 
 /// Why a tool file was refused. It holds none of the file's secrets, so it can be printed and logged.
 #[derive(Debug)]
-pub struct LoadError {
+pub(crate) struct LoadError {
     path: String,
     /// In the order of the file.
     mistakes: Vec<(Mistake, Option<Excerpt>)>,
@@ -17,7 +17,7 @@ pub struct LoadError {
 
 impl LoadError {
     /// Places `mistakes`, whoever found them, in the text of `document`.
-    pub fn new(path: &Path, document: &Document, mistakes: Vec<Mistake>) -> Self {
+    pub(crate) fn new(path: &Path, document: &Document, mistakes: Vec<Mistake>) -> Self {
         let excerpts = document.excerpts(&mistakes);
         let mut mistakes: Vec<_> = mistakes.into_iter().zip(excerpts).collect();
         mistakes.sort_by_key(|(_, excerpt)| excerpt.as_ref().map_or((usize::MAX, 0), |at| (at.line, at.column)));
@@ -29,7 +29,7 @@ impl LoadError {
         Self { path: path.display().to_string(), mistakes: vec![(mistake, None)] }
     }
 
-    pub fn render(&self, colour: bool) -> String {
+    pub(crate) fn render(&self, colour: bool) -> String {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         let path = printable(&self.path);
         let mut reports: Vec<_> = self
@@ -44,12 +44,12 @@ impl LoadError {
     }
 
     /// Writes the mistakes to standard error, in colour if that is a terminal.
-    pub fn print(&self) -> io::Result<()> {
+    pub(crate) fn print(&self) -> io::Result<()> {
         console::Term::stderr().write_line(&self.render(console::colors_enabled_stderr()))
     }
 
     /// `{ok: false, file, mistakes: [{pointer, problem, fix, line, column}]}`
-    pub fn to_json(&self) -> Value {
+    pub(crate) fn to_json(&self) -> Value {
         let mistakes = self.mistakes.iter().map(|(mistake, excerpt)| {
             let mut mistake = json!(mistake);
             mistake["line"] = json!(excerpt.as_ref().map(|at| at.line));

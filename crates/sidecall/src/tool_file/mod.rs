@@ -12,22 +12,22 @@ use std::path::Path;
 use serde_json::Value;
 use sidecall_core::tool::{self, Document, Inherited, MAX_FILE_BYTES, Mistake, Syntax, ToolSet};
 
-pub use self::error::LoadError;
+pub(crate) use self::error::LoadError;
 use crate::egress;
 
-pub struct Loaded {
+pub(crate) struct Loaded {
     /// As it was written: in any of the top-level shapes, and with `${NAME}` not expanded.
-    pub file: Value,
-    pub tools: ToolSet,
+    pub(crate) file: Value,
+    pub(crate) tools: ToolSet,
 }
 
 /// Reads and compiles a tool file, or gives all its mistakes.
-pub fn load(path: &Path, inherited: &Inherited) -> Result<Loaded, LoadError> {
+pub(crate) fn load(path: &Path, inherited: &Inherited) -> Result<Loaded, LoadError> {
     load_with(path, |file| compile(file, inherited))
 }
 
 /// Like [`load`], for a caller that changes the file's value on its way to [`compile`].
-pub fn load_with(
+pub(crate) fn load_with(
     path: &Path,
     compile: impl FnOnce(&Value) -> Result<ToolSet, Vec<Mistake>>,
 ) -> Result<Loaded, LoadError> {
@@ -47,13 +47,13 @@ pub fn load_with(
 }
 
 /// Reads a file's JSON or YAML, and does not look at what it says.
-pub fn read(path: &Path) -> Result<Document, LoadError> {
+pub(crate) fn read(path: &Path) -> Result<Document, LoadError> {
     let (document, mistakes) = survey(path)?;
     if mistakes.is_empty() { Ok(document) } else { Err(LoadError::new(path, &document, mistakes)) }
 }
 
 /// A file's bytes, up to just over the limit, so that a larger one is refused without being read whole.
-pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+pub(crate) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -64,7 +64,7 @@ fn survey(path: &Path) -> Result<(Document, Vec<Mistake>), LoadError> {
     Ok(Document::survey(&bytes, Syntax::of_file_name(&path.to_string_lossy())))
 }
 
-pub fn compile(file: &Value, inherited: &Inherited) -> Result<ToolSet, Vec<Mistake>> {
+pub(crate) fn compile(file: &Value, inherited: &Inherited) -> Result<ToolSet, Vec<Mistake>> {
     let tools = tool::compile(file, &|name| std::env::var(name).ok(), inherited)?;
     tools.check_certificates(egress::check_identity).map(|()| tools)
 }

@@ -3,7 +3,7 @@
 //! `cargo test` runs everything on SQLite. `scripts/with-postgres cargo test -- --include-ignored` adds the PostgreSQL
 //! twins.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 #[macro_use]
 mod support;

@@ -136,7 +136,5 @@ fn report(result: &DispatchResult, as_json: bool) -> anyhow::Result<ExitCode> {
 }
 
 fn show_warnings(warnings: &[String]) {
-    for warning in warnings {
-        eprintln!("{}: {}", style("warning").for_stderr().yellow().bold(), printable(warning));
-    }
+    warnings.iter().for_each(|warning| terminal::warn(warning));
 }

@@ -7,6 +7,7 @@ use sidecall_core::request::Blueprint;
 use sidecall_core::tool::printable;
 
 use crate::terminal::{self, printable_lines};
+use crate::wording;
 
 pub(super) fn attempts(record: &Record, blueprint: &Blueprint) -> String {
     let mut lines = Vec::new();
@@ -45,9 +46,7 @@ fn marked(mark: char, text: &str) -> String {
     text.lines().map(|line| format!("{} {line}", style(mark).for_stderr().dim())).collect::<Vec<_>>().join("\n")
 }
 
-fn times(Timings { dns, connect, tls, wait, read }: Timings) -> String {
-    let phases = [("DNS", dns), ("connect", connect), ("TLS", tls), ("wait", wait), ("read", read)];
-    let spent = phases.into_iter().filter(|(_, micros)| *micros > 0);
-    let named = spent.map(|(phase, micros)| format!("{phase} {}", terminal::duration(f64::from(micros) / 1000.0)));
-    named.collect::<Vec<_>>().join(", ")
+fn times(timings: Timings) -> String {
+    let spent = wording::phases(timings).into_iter().filter(|(_, took)| took.0 > 0.0);
+    spent.map(|(phase, took)| format!("{phase} {took}")).collect::<Vec<_>>().join(", ")
 }

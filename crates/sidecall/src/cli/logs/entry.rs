@@ -13,6 +13,7 @@ use sidecall_core::tool::printable;
 
 use super::cursor::Version;
 use crate::terminal;
+use crate::wording::Took;
 
 pub(super) const HEADINGS: [&str; 8] =
     ["STARTED (UTC)", "DISPATCH", "CALL", "TOOL", "OUTCOME", "STATUS", "TOOK", "ARGUMENTS OR ERROR"];
@@ -84,7 +85,7 @@ impl Entry {
             printable(&fields.name),
             terminal::outcome(fields.outcome).to_string(),
             fields.status.map_or("-".to_owned(), |status| status.to_string()),
-            fields.finished_at.map_or("-".to_owned(), |_| terminal::duration(fields.duration_ms)),
+            fields.finished_at.map_or("-".to_owned(), |_| Took(fields.duration_ms).to_string()),
             printable(&excerpt(&detail, DETAIL_CHARS)),
         ]
     }

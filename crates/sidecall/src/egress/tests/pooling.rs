@@ -39,7 +39,7 @@ async fn tenants_share_no_connection_and_take_theirs_with_them() {
 async fn a_close_that_the_runtime_has_not_heard_of_is_still_noticed() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let request = get(&format!("http://{}", listener.local_addr().unwrap()), Effect::Write);
-    let (hand_over, sockets) = mpsc::channel();
+    let (hand_over, sockets) = mpsc::sync_channel(1);
     let server = std::thread::spawn(move || {
         for mut tcp in listener.incoming().take(2).map(Result::unwrap) {
             BufReader::new(&tcp).lines().find(|line| line.as_ref().unwrap().is_empty());
