@@ -108,6 +108,11 @@ impl Call {
         self.setter_position(id).is_some()
     }
 
+    /// Whether a running dispatch may yet set one of these variables.
+    pub fn may_yet_set(&self, names: &[String], now: Millis) -> bool {
+        self.awaits_variable(names, self.clock, now)
+    }
+
     pub(super) fn awaits_variable(&self, uses: &[String], since: Tick, now: Millis) -> bool {
         let earlier = self.head.setters.iter().filter(|setter| setter.tick <= since && now < setter.over_by);
         earlier.flat_map(|setter| &setter.names).any(|name| uses.contains(name))

@@ -14,12 +14,14 @@ use sidecall_core::json;
 use sidecall_core::record::Record;
 
 use super::{Cause, Dispatcher, Refusal, ToolCall, warmth};
-use crate::calls::{CallError, Edit, Owed, Which};
+use crate::calls::{CallError, CallHandle, Edit, Owed, Which};
 use crate::store::{RecordFilter, RecordRow, Signal, StoreError, TenantKey};
 use crate::tenant::Tenant;
 
 /// How long the start of a call waits for its `on_call_start` tools. They run on, and dispatches wait for them.
 const CALL_START_WAIT: Duration = Duration::from_secs(2);
+/// How often a repeated start looks whether those tools have finished, perhaps on another node.
+const CALL_START_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Default)]
 pub(crate) struct Opening {
@@ -43,6 +45,20 @@ pub(crate) struct CallView {
 impl CallView {
     fn of(edit: &mut Edit) -> Self {
         Self { key: edit.key, head: edit.call.head().clone() }
+    }
+}
+
+/// A repeated start gets what the first one gets: it waits for the same variables, until the same moment.
+async fn once_started(handle: &CallHandle<'_>, key: Id, awaited: &[String]) -> Result<CallView, CallError> {
+    let settled = |edit: &mut Edit| {
+        let waits = edit.now < key.time() + CALL_START_WAIT && edit.call.may_yet_set(awaited, edit.now);
+        (!waits).then(|| CallView::of(edit))
+    };
+    loop {
+        if let Some(call) = handle.update(Which::Exactly(key), settled).await? {
+            return Ok(call);
+        }
+        tokio::time::sleep(CALL_START_POLL).await;
     }
 }
 
@@ -100,6 +116,10 @@ impl Dispatcher {
             let running: Vec<_> = tenant.tools.at_call_start(agent).map(|tool| run(&tool.name)).collect();
             tokio::time::timeout(CALL_START_WAIT, join_all(running)).await.ok();
             call = handle.update(Which::Exactly(call.key), CallView::of).await?;
+        } else if !started {
+            let awaited = tenant.tools.at_call_start(agent).flat_map(|tool| &tool.response.vars);
+            let awaited: Vec<_> = awaited.map(|(name, _)| name.clone()).collect();
+            call = once_started(&handle, call.key, &awaited).await?;
         }
         drop(handle);
         Ok(Opened { call_id, started, call })

@@ -7,6 +7,7 @@ on_both_stores!(
     a_background_dispatch_is_not_repeated_while_it_runs,
     a_call_starts_with_the_variables_of_its_hidden_tools,
     a_slow_start_is_left_running_and_waited_for,
+    a_repeated_start_waits_for_the_same_variables,
 );
 
 fn background() -> Value {
@@ -64,6 +65,23 @@ fn a_call_starts_with_the_variables_of_its_hidden_tools(db: Db) {
 
     assert_eq!(verdict(&server.call("c").dispatch("t", "find", json!({}))), "failed unknown_tool");
     assert_eq!((endpoint.count("/find"), &*endpoint.nth("/find", 1).body), (1, "{}"));
+}
+
+fn a_repeated_start_waits_for_the_same_variables(db: Db) {
+    let (endpoint, server) = serving(db, [("find", at_start())]);
+    let gate = endpoint.hold("/find", booked());
+    let start = || server.request("POST", "/v1/calls").json(json!({"call_id": "c"})).begin();
+
+    let first = start();
+    endpoint.nth("/find", 1);
+    let again = start();
+    // This takes its turn at the call, so the repeat has most likely had its first look.
+    assert_eq!(server.call("c").vars(), json!({}));
+    gate.open();
+
+    assert_has!(first.response().expect(201), {"vars": {"id": "B-7"}});
+    assert_has!(again.response().expect(200), {"vars": {"id": "B-7"}});
+    assert_eq!(endpoint.count("/find"), 1);
 }
 
 fn a_slow_start_is_left_running_and_waited_for(db: Db) {
