@@ -17,7 +17,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::auth::{InCall, Manager, Pipeline};
-use super::body::{Json, Path, Query, page_size};
+use super::body::{Filters, Json, Path, page_size};
 use super::ident::Ident;
 use super::views::CallSummary;
 use super::{ApiError, App, Routes};
@@ -192,7 +192,7 @@ struct CallList {
 async fn list_calls(
     State(app): State<Arc<App>>,
     Manager(tenant): Manager,
-    Query(query): Query<CallQuery>,
+    Filters(query): Filters<CallQuery>,
 ) -> Result<axum::Json<CallList>, ApiError> {
     // A `+` that was typed into a query arrives as a space.
     let number =

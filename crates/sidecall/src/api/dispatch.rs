@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::auth::InCall;
-use super::ident::{Ident, MAX_ID_CHARS};
+use super::ident::{self, Ident, MAX_ID_CHARS};
 use super::views::result_json;
 use super::{ApiError, App, MAX_BODY_BYTES, Routes, body};
 use crate::directory::{Caller, Grant};
@@ -40,7 +40,8 @@ struct DispatchRequest<'a> {
     #[serde(borrow)]
     #[schema(value_type = Option<Value>)]
     arguments: Option<&'a RawValue>,
-    /// The model's id for this tool call. With it, this request is safe to retry.
+    /// The model's id for this tool call. With it, this request is safe to retry. `""` counts as none.
+    #[serde(default, deserialize_with = "ident::unless_empty")]
     tool_call_id: Option<Ident>,
     /// A new one starts a call with defaults. With none, the dispatch is a call of its own.
     call_id: Option<Ident>,
@@ -87,7 +88,7 @@ async fn dispatch(State(app): State<Arc<App>>, InCall(caller): InCall, request: 
 pub(crate) fn within_grant(caller: &Caller, call: ToolCall) -> Result<ToolCall, ApiError> {
     let Grant::Call { call_id, key } = &caller.grant else { return Ok(call) };
     if call.call_id.as_ref().is_some_and(|named| named != call_id) {
-        return Err(ApiError::forbidden("a call token works for its own call alone; leave out call_id"));
+        return Err(ApiError::forbidden("a call token works for its own call alone; leave out call_id and X-Call-Id"));
     }
     if call.turn.is_some() {
         return Err(ApiError::forbidden("a call token cannot set the turn; leave it out"));

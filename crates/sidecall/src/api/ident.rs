@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 use utoipa::openapi::{ObjectBuilder, OneOfBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
@@ -18,10 +19,22 @@ impl TryFrom<&str> for Ident {
 
     fn try_from(text: &str) -> Result<Self, String> {
         if text.is_empty() || text.chars().nth(MAX_ID_CHARS).is_some() || text.contains(char::is_control) {
-            return Err(format!("an id has 1 to {MAX_ID_CHARS} characters, and no control characters"));
+            return Err(id_rule());
         }
         Ok(Self(text.to_owned()))
     }
+}
+
+/// Reads the model's id for a tool call. Some providers give `""` where they have none.
+pub(super) fn unless_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Ident>, D::Error> {
+    match Option::<&RawValue>::deserialize(deserializer)?.filter(|id| id.get() != r#""""#) {
+        Some(id) => Ident::deserialize(id).map(Some).map_err(|_| de::Error::custom(id_rule())),
+        None => Ok(None),
+    }
+}
+
+fn id_rule() -> String {
+    format!("an id is an integer, or a string of 1 to {MAX_ID_CHARS} characters with no control characters")
 }
 
 impl ToSchema for Ident {}

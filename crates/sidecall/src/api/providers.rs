@@ -12,7 +12,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::auth::InCall;
-use super::body::{Path, Query};
+use super::body::{Filters, Path};
 use super::{ApiError, App, Routes};
 use crate::directory::{Caller, Grant};
 use crate::dispatch::Refusal;
@@ -44,7 +44,7 @@ async fn tools_for(
     State(app): State<Arc<App>>,
     InCall(caller): InCall,
     Path(provider): Path,
-    Query(query): Query<AgentQuery>,
+    Filters(query): Filters<AgentQuery>,
 ) -> Result<axum::Json<Value>, ApiError> {
     let provider: Provider = provider.parse().map_err(ApiError::not_found)?;
     let agent = match (&caller.grant, query.agent) {

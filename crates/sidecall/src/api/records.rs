@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::auth::Manager;
-use super::body::{Path, Query, page_size};
+use super::body::{Filters, Path, page_size};
 use super::{ApiError, App, Routes};
 use crate::dispatch::Refusal;
 use crate::record_view::RecordView;
@@ -32,7 +32,7 @@ struct RecordQuery {
     name: Option<String>,
     #[param(inline)]
     outcome: Option<Outcome>,
-    /// Only those that started at or after this time: RFC 3339, or seconds since 1970.
+    /// Only those that started at or after this time: a date (UTC), RFC 3339, or seconds since 1970.
     since: Option<String>,
     /// Only those that finished, or are pending and started, at or after this time. For following the log.
     changed_since: Option<String>,
@@ -55,7 +55,7 @@ struct RecordList {
 async fn list_dispatches(
     State(app): State<Arc<App>>,
     Manager(tenant): Manager,
-    Query(query): Query<RecordQuery>,
+    Filters(query): Filters<RecordQuery>,
 ) -> Result<Json<RecordList>, ApiError> {
     let RecordQuery { call_id, name, outcome, since, changed_since, limit, cursor } = query;
     let (since, changed_since) = (time_filter("since", since)?, time_filter("changed_since", changed_since)?);
@@ -68,15 +68,20 @@ async fn list_dispatches(
 }
 
 fn time_filter(name: &str, text: Option<String>) -> Result<Option<Millis>, ApiError> {
-    let advice = "give seconds since 1970, or a time like 2027-01-31T09:00:00Z (a `+` is written %2B)";
-    text.map(|text| parse_time(&text).ok_or_else(|| ApiError::invalid(format!("{name}: {advice}")))).transpose()
+    let advice = "give seconds since 1970, a date like 2027-01-31, or a time like 2027-01-31T09:00:00Z";
+    // The `+` of an offset that was typed into a query arrives as a space.
+    let read = |text: &str| parse_time(text).or_else(|| parse_time(&text.replace(' ', "+")));
+    text.map(|text| read(&text).ok_or_else(|| ApiError::invalid(format!("{name}: {advice}")))).transpose()
 }
 
-/// Reads seconds since 1970, or RFC 3339.
+/// Reads seconds since 1970, RFC 3339, or a date, which starts at midnight UTC.
 pub(crate) fn parse_time(text: &str) -> Option<Millis> {
     match text.parse::<f64>() {
         Ok(seconds) => seconds.is_finite().then(|| Millis((seconds * 1000.0).round() as i64)),
-        Err(_) => text.parse::<jiff::Timestamp>().ok().map(|moment| Millis(moment.as_millisecond())),
+        Err(_) => {
+            let moment = text.parse::<jiff::Timestamp>().or_else(|_| format!("{text}T00:00:00Z").parse());
+            moment.ok().map(|moment| Millis(moment.as_millisecond()))
+        }
     }
 }
 

@@ -45,7 +45,7 @@ impl Draft {
         };
         let rules = self.allow.split([',', ' ']).filter(|rule| !rule.is_empty());
         let settings = TenantSettings {
-            name: self.name.clone(),
+            name: Some(self.name.clone()),
             allow: Some(rules.map(str::to_owned).collect()),
             limits: Some(Limits { per_second: limit(&self.per_second)?, in_flight: limit(&self.in_flight)? }),
         };

@@ -31,8 +31,9 @@ const LAST_WRITES_WITHIN: Duration = Duration::from_secs(60 * 60);
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TenantSettings {
+    /// A new tenant needs one. If absent, it stays as it is.
     #[schema(min_length = 1, max_length = 200)]
-    pub(crate) name: String,
+    pub(crate) name: Option<String>,
     /// Addresses, CIDR ranges and host names that it may reach though they are not public. If absent, it stays as it is.
     #[schema(max_items = 1000)]
     pub(crate) allow: Option<Vec<String>>,
@@ -49,8 +50,10 @@ fn from_map<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Limits>
 
 impl TenantSettings {
     fn apply_to(&self, profile: &mut Profile) -> Result<()> {
-        profile::check_name(&self.name)?;
-        profile.name = self.name.clone();
+        if let Some(name) = &self.name {
+            profile.name.clone_from(name);
+        }
+        profile::check_name(&profile.name)?;
         if let Some(allow) = &self.allow {
             if allow.len() > MAX_ALLOW_RULES {
                 return Err(DirectoryError::Invalid(format!("allow: it has at most {MAX_ALLOW_RULES} rules")));

@@ -69,6 +69,25 @@ fn a_wrong_body_is_refused_with_its_cause() {
 }
 
 #[test]
+fn an_empty_tool_call_id_is_none() {
+    let server = Setup::new(Db::Sqlite).start();
+    let answered = [json!(""), json!(null), json!(7), json!("a\"b")]
+        .map(|id| server.dispatch(json!({"name": "t", "tool_call_id": id}))["tool_call_id"].take());
+    assert_eq!(answered, [json!(null), json!(null), json!("7"), json!("a\"b")]);
+}
+
+#[test]
+fn an_empty_filter_is_none_but_an_empty_switch_is_refused() {
+    let server = Setup::new(Db::Sqlite).start();
+    server.dispatch(json!({"name": "t", "call_id": "c"}));
+
+    assert_has!(server.records("call_id=&name=&outcome=&since=&limit=&cursor=")[0], {"name": "t"});
+    assert_has!(server.get("/v1/calls?number=&cursor=").expect(200), {"calls": [{"call_id": "c"}]});
+    server.get("/v1/tools/for/anthropic?agent=").expect(200);
+    assert_refused(server.put("/v1/config?dry_run=", json!([])), 400, "dry_run");
+}
+
+#[test]
 fn a_wrong_path_or_query_is_refused_with_its_cause() {
     let server = Setup::new(Db::Sqlite).start();
     for query in ["limit=0", "limit=1001", "cursor=x", "outcome=fine", "since=yesterday", "tool=book"] {

@@ -16,7 +16,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use rmcp::model::{CallToolResult, RequestId, ServerJsonRpcMessage, ServerResult};
 use rmcp::transport::common::http_header::JSON_MIME_TYPE;
 use utoipa_axum::routes;
@@ -45,13 +45,14 @@ pub(super) fn routes() -> Routes {
     (status = 202, description = "A notification was taken"),
     (status = 400, description = "The message or its headers are wrong", content((Object = "application/json"), (String = "text/plain"))),
     (status = 404, description = "There is no such method, call or tenant", body = Object),
-    (status = 406, description = "`Accept` must name both `application/json` and `text/event-stream`"),
+    (status = 406, description = "`Accept` must allow both `application/json` and `text/event-stream`"),
     (status = 409, description = "The call has ended", body = Object),
     (status = 415, description = "The body is no JSON-RPC message"),
     (status = 503, description = "The store is unavailable", body = Object),
 ))]
 async fn mcp(State(app): State<Arc<App>>, InCall(caller): InCall, request: Request) -> Result<Response, ApiError> {
-    let (parts, body) = request.into_parts();
+    let (mut parts, body) = request.into_parts();
+    spell_out_accept(&mut parts.headers);
     let bytes = app.intake.read(body, MAX_BODY_BYTES, || Some(caller.tenant.key)).await?;
     let client = Client::new(app, caller, &parts.headers)?;
     let message = Message::read(&bytes);
@@ -67,6 +68,13 @@ async fn mcp(State(app): State<Arc<App>>, InCall(caller): InCall, request: Reque
         return Ok(answer(id, generation, client.result(reply.await)));
     }
     Box::pin(through_rmcp(client, parts, &bytes, message)).await
+}
+
+/// In HTTP, `*/*` and no `Accept` at all take every type, but rmcp looks for its two by name.
+fn spell_out_accept(headers: &mut HeaderMap) {
+    if headers.get(header::ACCEPT).is_none_or(|accept| accept.to_str().is_ok_and(|types| types.contains("*/*"))) {
+        headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    }
 }
 
 fn answer(id: RequestId, generation: Generation, result: Result<CallToolResult, ApiError>) -> Response {

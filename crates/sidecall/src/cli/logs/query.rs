@@ -42,8 +42,7 @@ fn moment(text: &str, now: Millis) -> Result<Millis, &'static str> {
         let span = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
         Some(now - span.unsigned_abs())
     };
-    let date = || parse_time(&format!("{text}T00:00:00Z"));
-    parse_time(text).or_else(date).or_else(ago).ok_or("write it like 10m, 2h, 3d, 2027-01-31 or 2027-01-31T09:00:00Z")
+    parse_time(text).or_else(ago).ok_or("write it like 10m, 2h, 3d, 2027-01-31 or 2027-01-31T09:00:00Z")
 }
 
 #[derive(Deserialize)]

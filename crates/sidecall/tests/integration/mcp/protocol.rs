@@ -89,6 +89,16 @@ fn a_direct_answer_is_rmcps() {
 }
 
 #[test]
+fn a_client_that_accepts_every_type_is_served() {
+    let endpoint = Endpoint::start();
+    let server = server(&endpoint);
+    let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
+    for client in [&*server, &server.with_header("accept", "*/*")] {
+        assert_has!(client.post("/mcp", list.clone()).expect(200), {"result": {"tools": [{"name": "look"}]}});
+    }
+}
+
+#[test]
 fn what_is_no_proper_request_sends_nothing() {
     let endpoint = Endpoint::start();
     let server = server(&endpoint);

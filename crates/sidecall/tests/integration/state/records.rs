@@ -57,6 +57,8 @@ fn records_are_filtered(db: Db) {
     assert_eq!(found("call_id=none"), "");
     // Step 4 paused before its second attempt, so step 5 started in a later millisecond.
     assert_eq!(found(&format!("since={}", server.records("")[0]["started_at"].as_str().unwrap())), "5");
+    let dated = ["2020-01-01", "2020-01-01T00:00:00+02:00", "2999-01-01"];
+    assert_eq!(dated.map(|since| found(&format!("since={since}"))), ["543210", "543210", ""]);
     assert_eq!(["0", "-1", "1e300"].map(|since| found(&format!("since={since}"))), ["543210", "543210", ""]);
     assert_has!(server.records("")[0], {"attempt_log": null, "arguments": {"step": 5}});
 }

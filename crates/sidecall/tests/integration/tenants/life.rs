@@ -10,8 +10,9 @@ fn credentials_are_shown_once_and_a_change_keeps_what_it_leaves_out() {
     let server = Setup::new(Db::Sqlite).start();
     let made = server.post("/v1/tenants", json!({"name": "Acme", "allow": ["127.0.0.1:1"]})).expect(201);
     let path = format!("/v1/tenants/{}", made["id"].as_str().unwrap());
-    let changed = server.put(&path, json!({"name": "Acme Ltd", "limits": {"in_flight": 7}})).expect(200);
-    assert_has!(changed, {"allow": ["127.0.0.1:1"], "limits": {"per_second": 5000, "in_flight": 7}, "api_key": null, "signing_secret": null});
+    server.put(&path, json!({"name": "Acme Ltd"})).expect(200);
+    let changed = server.put(&path, json!({"limits": {"in_flight": 7}})).expect(200);
+    assert_has!(changed, {"name": "Acme Ltd", "allow": ["127.0.0.1:1"], "limits": {"per_second": 5000, "in_flight": 7}, "api_key": null, "signing_secret": null});
 
     let wrong = [
         json!({"name": ""}),
@@ -22,6 +23,7 @@ fn credentials_are_shown_once_and_a_change_keeps_what_it_leaves_out() {
     for change in wrong {
         assert_refused(&server.put(&path, merged(json!({"name": "x"}), change)), 400, "invalid_request");
     }
+    assert_refused(&server.put("/v1/tenants/nameless", json!({})), 400, "invalid_request");
     assert_refused(&server.put("/v1/tenants/a%20b", json!({"name": "x"})), 400, "invalid_request");
     assert_refused(&server.put("/v1/tenants/default", json!({"name": "x"})), 409, "read_only");
     assert_refused(&server.delete("/v1/tenants/default"), 409, "read_only");
