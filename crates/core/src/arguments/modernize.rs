@@ -26,6 +26,7 @@ fn restate(schema: &mut Value) {
     keywords::children_mut(map, |_| true).into_iter().for_each(restate);
     map.shift_remove("$schema");
     restate_bounds(map);
+    restate_patterns(map);
     restate_tuple(map);
     restate_dependencies(map);
     if map.shift_remove("nullable") == Some(Value::Bool(true)) {
@@ -42,6 +43,36 @@ fn restate_bounds(schema: &mut Map<String, Value>) {
             }
         }
     }
+}
+
+fn restate_patterns(schema: &mut Map<String, Value>) {
+    if let Some(Value::String(pattern)) = schema.get_mut("pattern") {
+        *pattern = strict_pattern(pattern);
+    }
+    if let Some(Value::Object(patterns)) = schema.get_mut("patternProperties") {
+        *patterns = std::mem::take(patterns).into_iter().map(|(pattern, it)| (strict_pattern(&pattern), it)).collect();
+    }
+}
+
+/// JavaScript reads the `-` of `[\w-.]` as itself, and many patterns rely on that. The validator wants it escaped.
+pub(super) fn strict_pattern(pattern: &str) -> String {
+    let starts_class =
+        |text: &str| text.strip_prefix('\\').is_some_and(|it| it.starts_with(['d', 'D', 's', 'S', 'w', 'W']));
+    let (mut strict, mut in_brackets, mut follows_class) = (String::new(), false, false);
+    let mut characters = pattern.char_indices();
+    while let Some((at, character)) = characters.next() {
+        if character == '-' && in_brackets && (follows_class || starts_class(&pattern[at + 1..])) {
+            strict.push('\\');
+        }
+        strict.push(character);
+        follows_class = starts_class(&pattern[at..]);
+        match character {
+            '\\' => strict.extend(characters.next().map(|(_, escaped)| escaped)),
+            '[' | ']' => in_brackets = character == '[',
+            _ => {}
+        }
+    }
+    strict
 }
 
 fn restate_tuple(schema: &mut Map<String, Value>) {

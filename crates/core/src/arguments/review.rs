@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::SchemaMistake;
 use super::keywords::{self, Located};
-use super::modernize::EXCLUSIVE_BOUNDS;
+use super::modernize::{EXCLUSIVE_BOUNDS, strict_pattern};
 use super::references::References;
 use super::validator::{self, Validator};
 use crate::json::{excerpt, pointer_to};
@@ -37,9 +37,13 @@ pub(super) fn review(parameters: &Value) -> Result<(), Vec<SchemaMistake>> {
         }
     }
     let mut mistakes = review.mistakes;
-    let is_object = parameters.get("type").is_none() || keywords::strings(parameters, "type").any(|it| it == "object");
-    if !is_object && mistakes.iter().all(|mistake| mistake.pointer != "/type") {
-        mistakes.insert(0, SchemaMistake::new("/type", "a tool's arguments are always an object", as_object));
+    let tops = std::iter::successors(Some(Located::root(parameters)), |top| review.references.target(top.schema));
+    let takes_no_object = |top: &Located| keywords::strings(top.schema, "type").all(|it| it != "object");
+    if let Some(Located { pointer, .. }) =
+        tops.take(MAX_CHAIN + 1).filter(takes_no_object).find_map(|top| top.get("type"))
+        && mistakes.iter().all(|mistake| mistake.pointer != pointer)
+    {
+        mistakes.insert(0, SchemaMistake::new(pointer, "a tool's arguments are always an object", as_object));
     }
     if mistakes.is_empty() { Ok(()) } else { Err(mistakes) }
 }
@@ -70,7 +74,7 @@ impl<'a> Review<'a> {
     fn patterns(&mut self, place: &Located) {
         let own = place.get("pattern").and_then(|pattern| Some((pattern.schema.as_str()?.to_owned(), pattern)));
         for (pattern, Located { pointer, .. }) in own.into_iter().chain(place.members("patternProperties")) {
-            if Validator::for_pattern(&pattern).is_err() {
+            if Validator::for_pattern(&strict_pattern(&pattern)).is_err() {
                 let problem = format!("the pattern {:?} is not a regular expression", excerpt(&pattern, 200));
                 let fix = "use JavaScript's syntax, with a backslash before a bracket that stands for itself";
                 self.mistakes.push(SchemaMistake::new(pointer, problem, fix));

@@ -107,3 +107,25 @@ fn the_longest_chain_at_the_deepest_nesting_fits_the_stack() {
     assert_eq!(sent(&schema, nest(json!({}))), nest(json!({})));
     assert!(refusal(&schema, nest(json!(1))).contains("must be an object"));
 }
+
+#[test]
+fn a_dash_beside_a_class_in_a_pattern_stands_for_itself() {
+    let cases = [
+        (r"^[\w-\.]+@\w+$", "a-b.c@d", "a,b@d"),
+        (r"^[+-\d]+$", "+49-30", "49,30"),
+        (r"^(?!0)[\d-a-c]+\d-$", "1-b2-", "1-d2-"),
+        (r"^[\\w-z]+$", "\\x", "-"),
+    ];
+    for (pattern, good, bad) in cases {
+        let schema = compile(json!({"properties": {"x": {"pattern": pattern}}, "patternProperties": {pattern: {}}}));
+        assert_eq!(sent(&schema, json!({"x": good, good: 1, bad: 1})), json!({"x": good, good: 1}));
+        assert!(refusal(&schema, json!({"x": bad})).contains("pattern"), "{pattern}");
+    }
+}
+
+#[test]
+fn the_top_is_an_object_also_behind_a_reference() {
+    let parameters = json!({"$ref": "#/$defs/a", "$defs": {"a": to("b"), "b": {"type": "integer"}}});
+    let mistakes = Schema::compile(Some(&parameters)).unwrap_err();
+    assert!(matches!(&mistakes[..], [only] if only.pointer == "/$defs/b/type" && only.problem.contains("an object")));
+}
