@@ -107,6 +107,13 @@ fn pointers(value: &Value, at: &str, found: &mut Vec<String>) {
     }
 }
 
+#[test]
+fn a_float_with_an_exponent_reads_back_from_an_enum() {
+    let parameters = json!({"properties": {"step": {"enum": [1e-7, 1.5e-9, 1e22]}}});
+    let imported = imported(&retell(json!({"parameters": parameters})));
+    assert_eq!(send(&imported, "renew", json!({"step": 1e-7}), json!({})).body, r#"{"step":1e-7}"#);
+}
+
 proptest! {
     #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
 

@@ -32,7 +32,8 @@ pub(super) fn resolve(text: &str, author: Author, pointer: impl Fn() -> String) 
     let pointer = pointer();
     if is_in_header_or_query(&pointer) {
         Ok(text.into())
-    } else if is_in_literal(&pointer) {
+    // YAML writers put a `.0` before an exponent, as version 1.1 demands.
+    } else if is_in_literal(&pointer) && text.replace(".0e", "e") != spelling {
         let problem = format!("without quotes, `{text}` would become `{spelling}`");
         Err(Mistake::new(pointer, problem).fix(format!("write \"{text}\" for the text, or {spelling} for the value")))
     } else {
