@@ -13,7 +13,7 @@ pub mod id;
 pub mod json;
 pub mod outcome;
 pub mod path;
-mod percent;
+pub mod percent;
 pub mod provider;
 pub mod record;
 pub mod redirect;

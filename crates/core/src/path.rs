@@ -96,7 +96,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::json::tests::{any_text, seeded};
+    use crate::testing::{any_text, seeded};
 
     #[test]
     fn both_spellings_give_the_same_steps() {

@@ -17,7 +17,7 @@ const ILLEGAL: &AsciiSet = &percent_encoding::CONTROLS
     .add(b'}');
 
 /// Encodes a value so that it has no meaning in a path, a query or a form.
-pub(crate) fn value(text: &str) -> PercentEncode<'_> {
+pub fn value(text: &str) -> PercentEncode<'_> {
     utf8_percent_encode(text, NOT_UNRESERVED)
 }
 

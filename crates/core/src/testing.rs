@@ -1,5 +1,6 @@
 //! Fixtures that the tests of several modules share.
 
+use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Map, Value, json};
 
@@ -8,6 +9,29 @@ use crate::secret::Text;
 
 pub(crate) fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 1000, ..Config::default() }
+}
+
+/// Text that is rich in what JSON has to escape, and in characters of every width.
+pub(crate) fn any_text(max_chars: usize) -> impl Strategy<Value = String> {
+    let letters = Vec::from_iter("ab 0.,:*[]{}\"\\/\n\u{1}ü€😀".chars());
+    prop::collection::vec(prop::sample::select(letters), 0..=max_chars).prop_map(String::from_iter)
+}
+
+pub(crate) fn any_json() -> impl Strategy<Value = Value> {
+    let scalar = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        any::<u64>().prop_map(Value::from),
+        any::<f64>().prop_map(Value::from),
+        any_text(60).prop_map(Value::from),
+    ];
+    scalar.prop_recursive(4, 80, 6, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..7).prop_map(Value::from),
+            prop::collection::vec((any_text(3), inner), 0..7).prop_map(Value::from_iter),
+        ]
+    })
 }
 
 pub(crate) fn object(value: Value) -> Map<String, Value> {

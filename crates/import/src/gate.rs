@@ -1,7 +1,9 @@
 //! The last check: a tool goes into the file only if the file's own reader accepts it.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
-use sidecall_core::json::MAX_DEPTH;
+use sidecall_core::json::{MAX_DEPTH, depth};
 use sidecall_core::tool::{self, Inherited, Mistake};
 
 /// Serves as a key and as a host.
@@ -22,24 +24,19 @@ pub(crate) fn admit(tool: &mut Value, file_keys: &Map<String, Value>) -> Result<
     outcome
 }
 
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
-}
-
 fn repair(file: &mut Value) -> Result<Vec<String>, String> {
     let tenant = Inherited::default();
     let mut notes = Vec::new();
     for _ in 0..MAX_ROUNDS {
         let Err(mistakes) = tool::compile(file, &|_| Some(STAND_IN.to_owned()), &tenant) else { return Ok(notes) };
+        let mut removed = HashSet::new();
         // From the back, so that removing from a list moves nothing that is still to be removed.
         for mistake in mistakes.iter().rev() {
             let setting =
                 optional_setting(&mistake.pointer).ok_or_else(|| format!("sidecall refuses {}", describe(mistake)))?;
-            remove(file, setting);
+            if removed.insert(setting) {
+                remove(file, setting);
+            }
             notes.push(format!("dropped, because sidecall refuses it: {}", describe(mistake)));
         }
     }

@@ -2,16 +2,8 @@
 
 use std::collections::HashMap;
 
-/// The most that providers allow for a tool or a property.
-const MAX_LENGTH: usize = 64;
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
-}
-
-pub(crate) fn is_plain(name: &str) -> bool {
-    (1..=MAX_LENGTH).contains(&name.len()) && name.chars().all(is_name_char)
-}
+pub(crate) use sidecall_core::tool::is_name as is_plain;
+use sidecall_core::tool::{MAX_NAME_CHARS, is_name_char};
 
 /// `name` if it is plain; else its words joined by `_`, or `otherwise` if it has none.
 pub(crate) fn plain(name: &str, otherwise: &str) -> String {
@@ -21,12 +13,12 @@ pub(crate) fn plain(name: &str, otherwise: &str) -> String {
     let words = name.split(|c| !is_name_char(c)).map(|word| word.trim_matches(['-', '_']));
     let mut joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
     // Generated ids start with a controller or a path; the end says what the operation does.
-    while joined.len() > MAX_LENGTH {
+    while joined.len() > MAX_NAME_CHARS {
         match joined.split_once('_') {
-            Some((_, rest)) if rest.len() >= MAX_LENGTH / 2 => {
+            Some((_, rest)) if rest.len() >= MAX_NAME_CHARS / 2 => {
                 joined = rest[rest.len().saturating_sub(256)..].to_owned();
             }
-            _ => joined.truncate(MAX_LENGTH),
+            _ => joined.truncate(MAX_NAME_CHARS),
         }
     }
     if joined.is_empty() { otherwise.to_owned() } else { joined }
@@ -37,7 +29,7 @@ pub(crate) fn identifier(name: &str, otherwise: &str) -> String {
     let mut name = plain(name, otherwise);
     if name.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
         name.insert(0, '_');
-        name.truncate(MAX_LENGTH);
+        name.truncate(MAX_NAME_CHARS);
     }
     name
 }
@@ -58,7 +50,7 @@ impl Unique {
         while self.is_taken(&name) {
             count += 1;
             let suffix = format!("_{count}");
-            name = format!("{}{suffix}", &wanted[..wanted.len().min(MAX_LENGTH - suffix.len())]);
+            name = format!("{}{suffix}", &wanted[..wanted.len().min(MAX_NAME_CHARS - suffix.len())]);
         }
         self.0.insert(name.clone(), 1);
         self.0.insert(wanted.to_owned(), count);

@@ -1,7 +1,7 @@
 //! Makes valid JSON Schema of what dashboards and older OpenAPI versions write, keeping what it asks for.
 
 use serde_json::{Map, Value, json};
-use sidecall_core::json::convert;
+use sidecall_core::json::{convert, has_type};
 
 use crate::credential;
 use crate::fields::Fields;
@@ -148,15 +148,7 @@ pub(crate) fn required_of(schema: &Value) -> Vec<&str> {
 
 /// `value` as one of `types`, if nothing is lost.
 fn as_one_of(types: &[&str], value: &Value) -> Option<Value> {
-    let fits = |kind: &&str| match value {
-        Value::Null => *kind == "null",
-        Value::Bool(_) => *kind == "boolean",
-        Value::Number(number) => *kind == "number" || (*kind == "integer" && !number.is_f64()),
-        Value::String(_) => *kind == "string",
-        Value::Array(_) => *kind == "array",
-        Value::Object(_) => *kind == "object",
-    };
-    if types.is_empty() || types.iter().any(fits) {
+    if types.is_empty() || types.iter().any(|kind| has_type(value, kind)) {
         return Some(value.clone());
     }
     types.iter().find_map(|kind| convert(value, kind))

@@ -1,6 +1,6 @@
 //! A configured string as pieces, so that literal text, placeholders and credentials can never be taken for each other.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sidecall_core::percent;
 
 use crate::credential;
 
@@ -187,8 +187,7 @@ impl Text {
 
     /// The same value as one part of a URL.
     pub(crate) fn in_url(self) -> Text {
-        const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-        self.map_literals(|text| utf8_percent_encode(text, RESERVED).to_string())
+        self.map_literals(|text| percent::value(text).to_string())
     }
 
     pub(crate) fn map_literals(self, change: impl Fn(&str) -> String) -> Text {

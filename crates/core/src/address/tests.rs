@@ -1,7 +1,6 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::Reason::*;
 use super::*;
@@ -70,7 +69,7 @@ fn old_and_local_embeddings_are_refused_whatever_they_carry() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded())]
 
     #[test]
     fn an_embedded_address_is_judged_as_itself(bits: u32) {

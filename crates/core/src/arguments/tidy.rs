@@ -11,7 +11,7 @@ use super::constants::Hidden;
 use super::fit::Judge;
 use super::graph::{Graph, Id, Structure, TOP};
 use super::place::Place;
-use crate::json::MAX_DEPTH;
+use crate::json::{self, MAX_DEPTH};
 
 const MAX_NAMED_DROPS: usize = 20;
 
@@ -60,7 +60,7 @@ impl<'a> Tidier<'a> {
             if value.is_null() {
                 return false;
             }
-            let fits = |new: &Value| self.admits(new, start) && place.depth() + depth_of(new) <= MAX_DEPTH;
+            let fits = |new: &Value| self.admits(new, start) && place.depth() + json::depth(new) <= MAX_DEPTH;
             if let Some(converted) = conversion(value, fits) {
                 *value = converted;
             }
@@ -195,13 +195,5 @@ impl<'a> Tidier<'a> {
             }
         }
         if is_listed && (!is_forbidden || could_slip_through) { Undeclared::Dropped } else { Undeclared::Stays }
-    }
-}
-
-fn depth_of(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth_of).max().unwrap_or(0),
-        Value::Object(object) => 1 + object.values().map(depth_of).max().unwrap_or(0),
-        _ => 0,
     }
 }

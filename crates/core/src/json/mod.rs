@@ -7,8 +7,10 @@ mod minify;
 mod number;
 mod parse;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 mod token;
+
+use serde_json::Value;
 
 pub use canonical::{canonical, write_canonical, write_canonical_map, write_string};
 pub use convert::{convert, has_type};
@@ -19,6 +21,15 @@ pub use parse::{JsonError, MAX_DEPTH, Problem, parse};
 /// `pointer` extended by one key or index, escaped as a JSON pointer needs.
 pub fn pointer_to(pointer: &str, key: &str) -> String {
     format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// The most arrays and objects that lie inside each other in `value`.
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 /// The first `max_chars` characters of someone else's text, with `…` if there was more.

@@ -1,36 +1,9 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::*;
-
-pub(crate) fn seeded() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 400, ..ProptestConfig::default() }
-}
-
-/// Text that is rich in what JSON has to escape, and in characters of every width.
-pub(crate) fn any_text(max_chars: usize) -> impl Strategy<Value = String> {
-    let letters = Vec::from_iter("ab 0.,:*[]{}\"\\/\n\u{1}ü€😀".chars());
-    prop::collection::vec(prop::sample::select(letters), 0..=max_chars).prop_map(String::from_iter)
-}
-
-pub(crate) fn any_json() -> impl Strategy<Value = Value> {
-    let scalar = prop_oneof![
-        Just(Value::Null),
-        any::<bool>().prop_map(Value::from),
-        any::<i64>().prop_map(Value::from),
-        any::<u64>().prop_map(Value::from),
-        any::<f64>().prop_map(Value::from),
-        any_text(60).prop_map(Value::from),
-    ];
-    scalar.prop_recursive(4, 80, 6, |inner| {
-        prop_oneof![
-            prop::collection::vec(inner.clone(), 0..7).prop_map(Value::from),
-            prop::collection::vec((any_text(3), inner), 0..7).prop_map(Value::from_iter),
-        ]
-    })
-}
+use crate::testing::{any_json, any_text, seeded};
 
 #[test]
 fn a_number_is_carried_exactly_or_refused() {

@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
+pub use self::placeholder::is_built_in;
 pub(crate) use self::placeholder::{Placeholder, Scope};
 use crate::context::Context;
 use crate::outcome::Failure;

@@ -36,6 +36,11 @@ const BUILT_INS: &[(&str, Reader)] = &[
     ("tenant.id", |call| Some(call.tenant_id.into())),
 ];
 
+/// Whether sidecall fills in `{{name}}` by itself.
+pub fn is_built_in(name: &str) -> bool {
+    BUILT_INS.iter().any(|(known, _)| *known == name)
+}
+
 const ARGUMENT_PREFIX: &str = "args.";
 
 #[derive(Clone)]

@@ -19,7 +19,10 @@ mod suggest;
 #[cfg(test)]
 mod tests;
 
-pub use compile::{DEFAULT_TENANT_ID, Inherited, MAX_SIGNING_SECRETS, MAX_TOOLS, compile, compile_part};
+pub use compile::{
+    DEFAULT_TENANT_ID, Inherited, MAX_NAME_CHARS, MAX_SIGNING_SECRETS, MAX_TOOLS, compile, compile_part, is_name,
+    is_name_char,
+};
 pub use document::{Document, MAX_FILE_BYTES, Syntax};
 pub use excerpt::Excerpt;
 pub use json_schema::json_schema;

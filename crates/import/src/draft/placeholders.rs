@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
+use sidecall_core::template::is_built_in;
 
 use crate::fields::as_text;
 use crate::names;
@@ -26,18 +27,6 @@ pub(crate) struct Placeholders<'a> {
 
 /// A default is written out at each use.
 const MAX_FALLBACK_BYTES: usize = 4096;
-
-/// sidecall's own, which ThunderPhone and Audact files may use as they are.
-const BUILT_IN: &[&str] = &[
-    "call.id",
-    "call.from_number",
-    "call.to_number",
-    "call.customer_number",
-    "call.agent_number",
-    "call.direction",
-    "call.turn",
-    "tenant.id",
-];
 
 impl Placeholders<'_> {
     pub(crate) fn parse(&self, raw: &str, notes: &mut Vec<String>) -> Result<Text, String> {
@@ -66,7 +55,7 @@ impl Placeholders<'_> {
             return Ok(Some(Piece::Argument(argument.to_owned())));
         }
         let ours = self.built_in.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours);
-        if let Some(ours) = ours.or(BUILT_IN.contains(&name).then_some(name)) {
+        if let Some(ours) = ours.or(is_built_in(name).then_some(name)) {
             return Ok(Some(Piece::Variable { name: ours.to_owned(), if_unset }));
         }
         if self.unmatched.iter().any(|start| name == *start || (start.ends_with(['.', '_']) && name.starts_with(start)))

@@ -249,3 +249,13 @@ fn a_timeout_is_read_from_text_or_reported() {
     assert_eq!(imported(&retell(json!({"timeout_ms": "1500"}))).file["tools"][0]["timeout"], 1.5);
     assert_says(&imported(&retell(json!({"timeout_ms": "n/a"}))), &["`timeout_ms` is not a number"]);
 }
+
+#[test]
+fn a_spoken_line_with_two_mistakes_takes_no_other_line_with_it() {
+    let messages = json!([
+        {"type": "request-start", "content": "{{args.one}} and {{args.two}}"},
+        {"type": "request-response-delayed", "content": "Still here.", "timingMilliseconds": 2000},
+    ]);
+    let tool = json!({"type": "apiRequest", "name": "renew", "url": "https://api.example.com", "messages": messages});
+    assert_eq!(imported(&tool).file["tools"][0]["speech"], json!([{"after": 2, "text": "Still here."}]));
+}

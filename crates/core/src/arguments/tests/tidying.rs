@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::json::tests::{any_json, seeded};
+use crate::testing::{any_json, seeded};
 
 /// Checks what becomes of each value of a property `x` with this schema.
 fn assert_becomes(schema: Value, cases: &[(Value, Value)]) {

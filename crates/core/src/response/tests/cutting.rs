@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::attempt::MAX_BODY_BYTES;
-use crate::json::tests::{any_json, any_text, seeded};
+use crate::testing::{any_json, any_text, seeded};
 
 /// The content's value and length, after checking what holds for every cut.
 fn cut(max_chars: usize, body: impl ToString) -> (Value, usize) {

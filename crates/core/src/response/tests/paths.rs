@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::json::tests::{any_json, seeded};
+use crate::testing::{any_json, seeded};
 
 #[test]
 fn variables_keep_their_types_and_each_miss_warns() {

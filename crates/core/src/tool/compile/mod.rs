@@ -14,6 +14,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use self::reader::{Reader, Secrets};
+pub use self::tool::{MAX_NAME_CHARS, is_name, is_name_char};
 use super::definition::{Definition, Timeout};
 use super::form;
 use super::mistake::{Mistake, Mistakes, quoted};

@@ -18,7 +18,7 @@ use crate::tool::node::Node;
 use crate::tool::notes::Signing;
 use crate::tool::set::{Line, Tool};
 
-const MAX_NAME_CHARS: usize = 64;
+pub const MAX_NAME_CHARS: usize = 64;
 const MIN_TIMEOUT_SECONDS: f64 = 0.001;
 
 /// `None` only after a mistake.
@@ -84,11 +84,19 @@ pub(super) fn compile(
     })
 }
 
+/// Whether a tool may be called so.
+pub fn is_name(name: &str) -> bool {
+    (1..=MAX_NAME_CHARS).contains(&name.len()) && name.chars().all(is_name_char)
+}
+
+pub fn is_name_char(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
 fn checked_name(node: &Node, reader: &mut Reader) -> Option<String> {
     let name = node.value.as_str()?;
-    let is_allowed = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
-    if !(1..=MAX_NAME_CHARS).contains(&name.len()) || !name.chars().all(is_allowed) {
-        let mended: String = name.chars().take(MAX_NAME_CHARS).map(|c| if is_allowed(c) { c } else { '_' }).collect();
+    if !is_name(name) {
+        let mended: String = name.chars().take(MAX_NAME_CHARS).map(|c| if is_name_char(c) { c } else { '_' }).collect();
         let problem = format!("the name {} is not 1 to {MAX_NAME_CHARS} letters, digits, `_` and `-`", quoted(name));
         reader.report(node.mistake(problem).maybe_fix((!mended.is_empty()).then(|| format!("call it `{mended}`"))));
     }

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
@@ -112,7 +111,7 @@ fn pointers_lead_to_their_text() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded())]
 
     #[test]
     fn every_mistake_lies_inside_the_text(

@@ -1,7 +1,6 @@
 //! Each mistake is found once, in its place.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -193,7 +192,7 @@ fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 600, ..ProptestConfig::default() })]
+    #![proptest_config(crate::testing::seeded())]
 
     #[test]
     fn a_damaged_file_loses_no_tool_without_a_mistake(
