@@ -54,6 +54,7 @@ impl Intake {
             }
             if size > SMALL_BYTES && claim.is_none() {
                 claim = Some(Box::pin(self.room(sender(), expected, deadline)).await?);
+                buffer.reserve_for(expected);
             }
             buffer.push(piece);
         }

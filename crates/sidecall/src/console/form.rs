@@ -29,11 +29,13 @@ pub(super) struct Upload {
 pub(super) struct Fields {
     texts: HashMap<String, String>,
     pub(super) upload: Option<Upload>,
+    /// Keeps the form counted in the node's budget while it waits for its tenant's turn.
+    _body: Bytes,
 }
 
 impl Fields {
     pub(super) async fn parse(parts: Parts, bytes: Bytes) -> Result<Self, Trouble> {
-        let mut fields = Self::default();
+        let mut fields = Self { _body: bytes.clone(), ..Self::default() };
         if !parts.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
             url::form_urlencoded::parse(&bytes).try_for_each(|(name, text)| fields.add(&name, &text))?;
             return Ok(fields);
@@ -118,5 +120,21 @@ impl Posted {
     pub(super) fn ask_first(&self, question: Question) -> Option<Answer> {
         let page = Confirmation { session: &self.session, question };
         self.fields.given("confirmed").is_none().then(|| self.session.page(Section::None, page.question.title, &page))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Budget;
+
+    #[tokio::test]
+    async fn a_form_counts_against_the_budget_for_as_long_as_its_fields_live() {
+        let budget = Budget::new(3);
+        let body = budget.try_claim((), 3).unwrap().attach_to(Bytes::from_static(b"a=b"));
+        let fields = Fields::parse(Request::new(()).into_parts().0, body).await.ok().unwrap();
+        assert_eq!((fields.get("a"), budget.try_claim((), 1).is_some()), ("b", false));
+        drop(fields);
+        assert!(budget.try_claim((), 1).is_some());
     }
 }

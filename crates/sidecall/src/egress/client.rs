@@ -18,9 +18,9 @@ const REMEMBERED_ROUTES: usize = 256;
 
 /// Makes one tenant's requests. Clones share everything; dropping the last one closes the connections.
 #[derive(Clone)]
-pub(crate) struct Client(Arc<Tenant>);
+pub(crate) struct Client(Arc<Shared>);
 
-struct Tenant {
+struct Shared {
     network: Arc<Network>,
     routes: Mutex<Routes>,
     /// The routes that may have holders.
@@ -39,7 +39,7 @@ struct Routes {
 impl Client {
     pub(super) fn new(network: Network) -> Self {
         let network = Arc::new(network);
-        Self(Arc::new(Tenant { network, routes: Mutex::default(), warm: Mutex::default(), tokens: Tokens::default() }))
+        Self(Arc::new(Shared { network, routes: Mutex::default(), warm: Mutex::default(), tokens: Tokens::default() }))
     }
 
     /// Keeps a connection to the tool's origin open until `until`, or until `holder` (a call) is released. Calling it

@@ -16,6 +16,11 @@ impl Buffer {
         self.only.len() + self.joined.len()
     }
 
+    /// Makes room for the whole body at once. Growing by steps leaves as much again with the allocator.
+    pub(crate) fn reserve_for(&mut self, whole: usize) {
+        self.joined.reserve(whole.saturating_sub(self.joined.len()));
+    }
+
     pub(crate) fn push(&mut self, piece: Bytes) {
         if self.len() == 0 {
             self.only = piece;

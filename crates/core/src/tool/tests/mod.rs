@@ -1,3 +1,5 @@
+#![expect(clippy::disallowed_methods, reason = "the manual is compared with the code")]
+
 mod excerpts;
 mod masking;
 mod mistakes;
