@@ -16,7 +16,7 @@ pub const MIN_ECHO_CHARS: usize = 12;
 /// Replaces secrets with [`MASK`], also where they are escaped for JSON or for a URL.
 #[derive(Clone, Default)]
 pub struct Masker {
-    spellings: Vec<String>,
+    spellings: Vec<memmem::Finder<'static>>,
 }
 
 impl Masker {
@@ -32,8 +32,7 @@ impl Masker {
         }
         spellings.sort_unstable();
         spellings.dedup();
-        spellings.shrink_to_fit();
-        Self { spellings }
+        Self { spellings: spellings.iter().map(|spelling| memmem::Finder::new(spelling).into_owned()).collect() }
     }
 
     /// This masker with one more secret.
@@ -55,8 +54,8 @@ impl Masker {
     /// `None` if there is nothing to mask. Secrets that overlap become one mask, so that no part of either is left.
     fn replace(&self, text: &[u8]) -> Option<Vec<u8>> {
         let mut found = Vec::new();
-        for spelling in self.spellings.iter().filter(|spelling| spelling.len() <= text.len()) {
-            found.extend(memmem::find_iter(text, spelling).map(|start| (start, start + spelling.len())));
+        for spelling in self.spellings.iter().filter(|spelling| spelling.find(text).is_some()) {
+            found.extend(spelling.find_iter(text).map(|start| (start, start + spelling.needle().len())));
         }
         if found.is_empty() {
             return None;

@@ -176,21 +176,28 @@ pub(super) fn header_lines(headers: &HeaderMap) -> String {
     String::from_utf8(lines).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
-/// A masker for those `secrets` that may occur in `texts`. Nearly always there are none, and then it costs nothing.
+/// A masker for those `secrets` that may occur in `texts`. Nearly always there are none, and then it costs little.
 fn echoed(secrets: &[HeaderValue], texts: &[&[u8]]) -> Masker {
-    // The credentials within values such as `Bearer <token>` and `t=1,v1=<hex>`.
-    let credentials = secrets
-        .iter()
-        .filter_map(|value| str::from_utf8(value.as_bytes()).ok())
-        .flat_map(|value| value.split([',', ' ']))
-        .map(|word| word.split_once('=').filter(|(label, _)| label.len() <= 2).map_or(word, |(_, rest)| rest))
-        .filter(|word| word.len() >= MIN_ECHO_CHARS);
-    Masker::new(credentials.filter(|credential| {
-        // Letters and digits look the same however an echo is escaped.
-        let runs = credential.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
-        let finder = memmem::Finder::new(runs.max_by_key(|run| run.len()).unwrap_or_default());
-        texts.iter().any(|text| finder.find(text).is_some())
-    }))
+    let mut found = Vec::new();
+    for value in secrets.iter().map(HeaderValue::as_bytes) {
+        // The credentials within values such as `Bearer <token>` and `t=1,v1=<hex>`.
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b',', b' ', value).chain([value.len()]) {
+            let word = &value[std::mem::replace(&mut start, end + 1)..end];
+            let credential = word.iter().take(3).position(|byte| *byte == b'=').map_or(word, |at| &word[at + 1..]);
+            if credential.len() >= MIN_ECHO_CHARS && may_occur(credential, texts) {
+                found.extend(str::from_utf8(credential));
+            }
+        }
+    }
+    Masker::new(found)
+}
+
+/// Looks for a few of its letters and digits, which look the same however an echo is escaped.
+fn may_occur(credential: &[u8], texts: &[&[u8]]) -> bool {
+    let mut runs = credential[..MIN_ECHO_CHARS].split(|byte| !byte.is_ascii_alphanumeric());
+    let finder = memmem::Finder::new(runs.find(|run| run.len() >= 4).unwrap_or_default());
+    texts.iter().any(|text| finder.find(text).is_some())
 }
 
 /// Masks the parts that an endpoint can write: its answer, and the URL of a redirect.

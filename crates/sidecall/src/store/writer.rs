@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, oneshot};
@@ -18,6 +18,8 @@ const QUEUE_BYTES: usize = 32 * 1024 * 1024;
 /// A commit that nobody waits for is stored this late at most, or as soon as this much has gathered.
 pub(super) const LINGER: Duration = Duration::from_millis(25);
 const LINGER_BYTES: usize = 1024 * 1024;
+/// The longest that a commit which someone waits for is held back to share its sync.
+const GATHER: Duration = Duration::from_millis(2);
 const RETRY_EVERY: Duration = Duration::from_millis(200);
 
 /// Statements that are stored together or not at all. Each must be safe to run twice.
@@ -166,8 +168,11 @@ impl Lane {
             }
         };
         tokio::time::timeout(if healthy { LINGER } else { RETRY_EVERY }, urgent).await.ok();
-        // Lets every task that is ready add its commit to this batch.
-        tokio::task::yield_now().await;
+        // A sync costs the same however much it covers, so the batch stays open while commits keep coming.
+        let (closes, mut gathered) = (Instant::now() + GATHER, 0);
+        while std::mem::replace(&mut gathered, self.depth.load(Relaxed)) < gathered && Instant::now() < closes {
+            tokio::task::yield_now().await;
+        }
         std::mem::take(&mut *self.queue.lock())
     }
 
