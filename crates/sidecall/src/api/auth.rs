@@ -43,7 +43,8 @@ fn with_scope(caller: Caller, needed: Scope) -> Result<Arc<Tenant>, ApiError> {
 pub(crate) struct InCall(pub(crate) Caller);
 
 impl InCall {
-    pub(crate) fn of(caller: Caller) -> Result<Self, ApiError> {
+    pub(super) async fn asking(app: &App, headers: &HeaderMap) -> Result<Self, ApiError> {
+        let caller = authenticate(app, headers).await?;
         if !matches!(caller.grant, Grant::Call { .. }) {
             with_scope(caller.clone(), Scope::Dispatch)?;
         }
@@ -55,7 +56,7 @@ impl FromRequestParts<Arc<App>> for InCall {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        Self::of(authenticate(app, &parts.headers).await?)
+        Self::asking(app, &parts.headers).await
     }
 }
 

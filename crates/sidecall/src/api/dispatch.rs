@@ -8,7 +8,7 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::response::sse::{self, Sse};
 use axum::response::{IntoResponse, Response};
-use http::{HeaderValue, header};
+use http::header;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -19,7 +19,7 @@ use utoipa_axum::routes;
 
 use super::auth::InCall;
 use super::ident::{self, Ident, MAX_ID_CHARS};
-use super::views::result_json;
+use super::views::{json_response, result_json};
 use super::{ApiError, App, MAX_BODY_BYTES, Routes, body};
 use crate::directory::{Caller, Grant};
 use crate::dispatch::{Event, Speaking, ToolCall};
@@ -56,7 +56,11 @@ struct DispatchRequest<'a> {
 #[utoipa::path(post, path = "/v1/dispatch", tag = "calls", request_body = DispatchRequest, responses(
     (status = 200, description = "The result", content((DispatchResult = "application/json"), (String = "text/event-stream"))),
 ))]
-async fn dispatch(State(app): State<Arc<App>>, InCall(caller): InCall, request: Request) -> Result<Response, ApiError> {
+pub(super) async fn dispatch(
+    State(app): State<Arc<App>>,
+    InCall(caller): InCall,
+    request: Request,
+) -> Result<Response, ApiError> {
     let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
     let streams = accept.is_some_and(|accept| accept.contains(EVENT_STREAM));
     let call = {
@@ -80,8 +84,7 @@ async fn dispatch(State(app): State<Arc<App>>, InCall(caller): InCall, request: 
         return Box::pin(stream(caller, speaking)).await;
     }
     let result = app.dispatcher.dispatch(caller.tenant.clone(), call).await?;
-    let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
-    Ok((json, result_json(&caller, result)).into_response())
+    Ok(json_response(result_json(&caller, result)))
 }
 
 /// Holds a call token to its own call.
@@ -108,7 +111,7 @@ async fn stream(caller: Caller, mut speaking: Speaking) -> Result<Response, ApiE
         let (name, data, rest) = match event {
             Event::Speech(text) => ("speech", json!({"text": text}).to_string(), Some((caller, speaking, None))),
             Event::Result(reply) => match *reply {
-                Ok(result) => ("result", result_json(&caller, result), None),
+                Ok(result) => ("result", String::from_utf8_lossy(&result_json(&caller, result)).into_owned(), None),
                 Err(refusal) => ("error", json!(ApiError::from(refusal)).to_string(), None),
             },
         };

@@ -7,6 +7,7 @@ mod config;
 mod cors;
 mod dispatch;
 mod error;
+mod express;
 mod health;
 mod ident;
 mod intake;
@@ -29,6 +30,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 pub(crate) use self::calls::StartCall;
 pub(crate) use self::error::ApiError;
+pub(crate) use self::express::answer;
 pub(crate) use self::intake::{Intake, MAX_BODY_BYTES};
 pub(crate) use self::records::parse_time;
 use crate::directory::Directory;

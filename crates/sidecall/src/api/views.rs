@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use axum::response::Response;
+use http::{HeaderValue, header};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use sidecall_core::call::Head;
@@ -14,10 +16,18 @@ use utoipa::ToSchema;
 use crate::directory::{Caller, Grant};
 use crate::record_view::Time;
 
+pub(super) fn json_response(json: Vec<u8>) -> Response {
+    let mut response = Response::new(json.into());
+    response.headers_mut().insert(header::CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
+    response
+}
+
 /// A result as its caller may see it. A call token may be in a browser, and gets only what the model does.
-pub(super) fn result_json(caller: &Caller, result: DispatchResult) -> String {
+pub(super) fn result_json(caller: &Caller, result: DispatchResult) -> Vec<u8> {
     if !matches!(caller.grant, Grant::Call { .. }) {
-        return serde_json::to_string(&result).expect("a result is plain data");
+        let mut json = Vec::with_capacity(512 + result.content.len() * 5 / 4);
+        serde_json::to_writer(&mut json, &result).expect("a result is plain data");
+        return json;
     }
     let content = content_for(caller, &result);
     let mut shown = json!(DispatchResult { content, ..result });
@@ -25,7 +35,7 @@ pub(super) fn result_json(caller: &Caller, result: DispatchResult) -> String {
         fields.retain(|name, _| name != "vars" && name != "warnings");
         fields.get_mut("error").and_then(Value::as_object_mut).map(|error| error.shift_remove("message"));
     }
-    shown.to_string()
+    shown.to_string().into_bytes()
 }
 
 /// `select` says that the rest of an answer is not for the token's holder, and an error's body is all rest.

@@ -48,7 +48,13 @@ impl Demo {
         let listener = server::listen(ANY_PORT)?;
         let restaurant_address = listener.local_addr()?;
         let (restaurant, journal) = Restaurant::open(secret.clone());
-        let serving = server::serve(listener, restaurant.router(), MAX_CLIENTS, std::future::pending());
+        let router = restaurant.router();
+        let serving = server::serve(
+            listener,
+            move |request| tower::ServiceExt::oneshot(router.clone(), request),
+            MAX_CLIENTS,
+            std::future::pending(),
+        );
         let _restaurant = AbortOnDropHandle::new(tokio::spawn(serving));
 
         let egress = Egress::new(None)?;

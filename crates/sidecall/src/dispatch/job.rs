@@ -89,8 +89,9 @@ impl Job<'_> {
         waiter: oneshot::Sender<Reply>,
         speech: Option<Script>,
     ) -> impl Future<Output = ()> {
-        let arrived = Instant::now();
+        let (arrived, tracked) = (Instant::now(), dispatcher.tasks.token());
         async move {
+            let _tracked = tracked;
             let ToolCall { name, arguments, tool_call_id, never_retried, call_id, alone, call_key, turn, traceparent } =
                 call;
             let _running = tenant.meters.enter();

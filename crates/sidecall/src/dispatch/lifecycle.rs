@@ -111,7 +111,7 @@ impl Dispatcher {
                 let (call_id, call_key) = (Some(call_id.clone()), Some(call.key));
                 let tool_call = ToolCall { name: name.to_owned(), call_id, call_key, ..ToolCall::default() };
                 // A task of its own stays the waiter, so that the dispatch is not cancelled when this wait ends.
-                tokio::spawn(self.spawn(tenant.clone(), tool_call, Cause::CallStart, None))
+                tokio::spawn(self.begin(tenant.clone(), tool_call, Cause::CallStart, None))
             };
             let running: Vec<_> = tenant.tools.at_call_start(agent).map(|tool| run(&tool.name)).collect();
             tokio::time::timeout(CALL_START_WAIT, join_all(running)).await.ok();

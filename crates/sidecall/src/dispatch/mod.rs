@@ -1,7 +1,7 @@
 //! The one pipeline. The HTTP API, MCP, the command line and the console all run tool calls through it:
 //! admit, commit, send, shape, commit, answer.
 //!
-//! Each dispatch is a task of its own, and whoever asked is only its waiter. So a cancel, a timeout or a disconnect
+//! Each dispatch has a life of its own, and whoever asked is only its waiter. So a cancel, a timeout or a disconnect
 //! answers or loses the waiter, while a write that is already sent runs on and is recorded.
 
 mod admission;
@@ -10,6 +10,7 @@ mod job;
 mod lifecycle;
 mod recovery;
 mod report;
+mod running;
 mod sending;
 mod settling;
 mod speech;
@@ -30,6 +31,7 @@ use tokio_util::task::TaskTracker;
 use self::capacity::Capacity;
 use self::job::Job;
 pub(crate) use self::lifecycle::{CallView, Opening};
+use self::running::Running;
 pub(crate) use self::speech::{Event, Speaking};
 use crate::calls::{CallError, Calls};
 use crate::notify::Notifier;
@@ -135,12 +137,8 @@ impl Dispatcher {
     }
 
     /// Runs a tool call. Dropping the future cancels it.
-    pub(crate) fn dispatch(
-        self: &Arc<Self>,
-        tenant: Arc<Tenant>,
-        call: ToolCall,
-    ) -> impl Future<Output = Reply> + use<> {
-        self.spawn(tenant, call, Cause::Model, None)
+    pub(crate) fn dispatch(self: &Arc<Self>, tenant: Arc<Tenant>, call: ToolCall) -> Running {
+        self.begin(tenant, call, Cause::Model, None)
     }
 
     /// Makes a recorded dispatch's request again, with the context that it had, outside the live call.
@@ -156,7 +154,7 @@ impl Dispatcher {
             call_key: Some(key),
             ..ToolCall::default()
         };
-        self.spawn(tenant, call, Cause::Resend(Box::new(record)), None).await
+        self.begin(tenant, call, Cause::Resend(Box::new(record)), None).await
     }
 
     /// Dispatches that have not finished, whether or not anyone still waits for them.
@@ -172,15 +170,14 @@ impl Dispatcher {
         self.store.flush().await
     }
 
-    fn spawn(
+    fn begin(
         self: &Arc<Self>,
         tenant: Arc<Tenant>,
         call: ToolCall,
         cause: Cause,
         speech: Option<speech::Script>,
-    ) -> impl Future<Output = Reply> + use<> {
+    ) -> Running {
         let (waiter, reply) = oneshot::channel();
-        self.tasks.spawn(Job::run(self.clone(), tenant, call, cause, waiter, speech));
-        async { reply.await.unwrap_or_else(|_| Err(StoreError::Down("the server is stopping".into()).into())) }
+        Running::new(Box::pin(Job::run(self.clone(), tenant, call, cause, waiter, speech)), reply)
     }
 }

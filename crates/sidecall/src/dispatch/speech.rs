@@ -1,6 +1,5 @@
 //! What to say while the caller waits.
 
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use sidecall_core::tool::Tool;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Cause, Dispatcher, Reply, ToolCall};
+use super::{Cause, Dispatcher, Reply, Running, ToolCall};
 use crate::tenant::Tenant;
 
 /// An answer that is on its way already goes before a line with `after: 0`.
@@ -41,7 +40,7 @@ pub(crate) enum Event {
 
 /// A running dispatch that has things to say. Dropping it cancels the dispatch.
 pub(crate) struct Speaking {
-    reply: Pin<Box<dyn Future<Output = Reply> + Send>>,
+    reply: Running,
     lines: watch::Receiver<Lines>,
     spoken: usize,
 }
@@ -69,6 +68,6 @@ impl Speaking {
 impl Dispatcher {
     pub(crate) fn dispatch_speaking(self: &Arc<Self>, tenant: Arc<Tenant>, call: ToolCall) -> Speaking {
         let (script, lines) = watch::channel(Lines::new());
-        Speaking { reply: Box::pin(self.spawn(tenant, call, Cause::Model, Some(Script(script)))), lines, spoken: 0 }
+        Speaking { reply: self.begin(tenant, call, Cause::Model, Some(Script(script))).detached(), lines, spoken: 0 }
     }
 }

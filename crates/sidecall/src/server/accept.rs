@@ -1,16 +1,19 @@
 //! The accept loop. It bounds how many clients there are, and how long a silent one may stay.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::response::Response;
+use http::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -30,17 +33,17 @@ pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Serves until `stop`, and then until the requests that have begun are answered.
-pub(crate) async fn serve(
+pub(crate) async fn serve<F: Future<Output = Result<Response, Infallible>> + Send + 'static>(
     listener: TcpListener,
-    router: Router,
+    answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
     max_connections: usize,
     stop: impl Future<Output = ()>,
 ) {
     let (places, connections) = (Arc::new(Semaphore::new(max_connections)), GracefulShutdown::new());
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_LIMIT).max_buf_size(MAX_HEAD_BYTES);
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE_LIMIT).max_buf_size(MAX_HEAD_BYTES).writev(false);
     let attend = |stream, place: Option<OwnedSemaphorePermit>| {
-        let service = TowerToHyperService::new(router.clone());
+        let service = service_fn(answer.clone());
         let connection = connections.watch(http.serve_connection(TokioIo::new(tune(stream)?), service));
         tokio::spawn(async move {
             connection.await.ok();

@@ -1,13 +1,10 @@
 //! Leaving a load balancer: a node that is told to stop says so, and serves on until the balancer has noticed.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use axum::Router;
 use axum::response::Response;
 use http::{HeaderValue, header};
-use tower::util::MapResponseLayer;
 
 use crate::api::App;
 
@@ -19,11 +16,9 @@ pub(super) async fn after(stop: impl Future<Output = ()>, delay: Duration, app: 
 }
 
 /// While the node is stopping, each answer ends its connection, so that none is closed under a client's next request.
-pub(super) fn ending_connections(router: Router, app: Arc<App>) -> Router {
-    router.layer(MapResponseLayer::new(move |mut response: Response| {
-        if app.stopping.load(Relaxed) {
-            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-        }
-        response
-    }))
+pub(super) fn end_connection(app: &App, mut response: Response) -> Response {
+    if app.stopping.load(Relaxed) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use futures_util::TryFutureExt;
 use sidecall_core::address::Allow;
 use tokio::net::TcpListener;
 
@@ -115,11 +116,12 @@ impl Server {
             background.spawn(config.watch(app.directory.clone()));
         }
 
-        let mut router = api::router(app.clone()).merge(console::router(app.clone()));
-        if !stop_delay.is_zero() {
-            router = leave::ending_connections(router, app.clone());
-        }
-        serve(listener, router, max_connections, leave::after(stop, stop_delay, &app)).await;
+        let (router, served) = (api::router(app.clone()).merge(console::router(app.clone())), app.clone());
+        let answer = move |request| {
+            let app = served.clone();
+            api::answer(&app, &router, request).map_ok(move |response| leave::end_connection(&app, response))
+        };
+        serve(listener, answer, max_connections, leave::after(stop, stop_delay, &app)).await;
         app.dispatcher.drain().await.context("some records were not stored")?;
         background.shutdown().await;
         Ok(())

@@ -70,10 +70,10 @@ pub(crate) struct RecordFilter {
 }
 
 impl TenantStore<'_> {
-    /// Does nothing if the call has been erased.
+    /// If another node has erased the call meanwhile, the foreign key refuses it.
     pub(super) fn save_record(self, call: Id, record: RecordRow, version: i64, summary: Option<Vec<u8>>) -> Statement {
         let sql = "INSERT INTO dispatches (tenant, id, call_key, name, outcome, lost_at, version, summary, record)
-                   SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 WHERE EXISTS (SELECT 1 FROM calls WHERE id = ?3)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
                    ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, lost_at = excluded.lost_at,
                        version = excluded.version, summary = COALESCE(excluded.summary, dispatches.summary),
                        record = excluded.record";

@@ -10,7 +10,6 @@ mod session;
 
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -18,13 +17,13 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use rmcp::model::{CallToolResult, RequestId, ServerJsonRpcMessage, ServerResult};
-use rmcp::transport::common::http_header::JSON_MIME_TYPE;
 use utoipa_axum::routes;
 
 use self::client::Client;
 use self::message::{Generation, Message};
 use self::session::Session;
 use super::auth::InCall;
+use super::views::json_response;
 use super::{ApiError, App, MAX_BODY_BYTES, Routes};
 
 pub(super) fn routes() -> Routes {
@@ -50,7 +49,7 @@ pub(super) fn routes() -> Routes {
     (status = 415, description = "The body is no JSON-RPC message"),
     (status = 503, description = "The store is unavailable", body = Object),
 ))]
-async fn mcp(State(app): State<Arc<App>>, InCall(caller): InCall, request: Request) -> Result<Response, ApiError> {
+pub(super) async fn mcp(State(app): State<Arc<App>>, InCall(caller): InCall, request: Request) -> Result<Response, ApiError> {
     let (mut parts, body) = request.into_parts();
     spell_out_accept(&mut parts.headers);
     let bytes = app.intake.read(body, MAX_BODY_BYTES, || Some(caller.tenant.key)).await?;
@@ -90,7 +89,7 @@ fn answer(id: RequestId, generation: Generation, result: Result<CallToolResult, 
     };
     let mut json = Vec::with_capacity(512);
     serde_json::to_writer(&mut json, &message).expect("a message is plain data");
-    (status, [(header::CONTENT_TYPE, HeaderValue::from_static(JSON_MIME_TYPE))], Body::from(json)).into_response()
+    (status, json_response(json)).into_response()
 }
 
 /// rmcp judges and answers the message. It has no sessions here, so their one use, cancelling, is added around it.
