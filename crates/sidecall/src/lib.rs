@@ -1,6 +1,7 @@
 //! The sidecall server and command line. `docs/architecture.md` shows how the modules fit together.
 
 mod api;
+mod burst;
 mod calls;
 mod cli;
 mod clock;

@@ -67,11 +67,6 @@ impl Head {
         self.variables.values()
     }
 
-    /// Roughly the memory that its variables and metadata take.
-    pub fn weight(&self) -> usize {
-        self.variables.weight() + self.metadata_bytes * 4
-    }
-
     pub fn ended_at(&self, now: Millis) -> Option<Millis> {
         let idle_at = self.touched_at + IDLE_LIMIT;
         self.ended_at.or((now >= idle_at).then_some(idle_at))
@@ -160,8 +155,25 @@ impl Call {
         self.writes.all()
     }
 
+    /// Whether some write answers for this tool-call id, so that a retry could be meant.
+    pub fn has_answered(&self, tool_call_id: &str) -> bool {
+        self.writes.latest_use(tool_call_id).is_some()
+    }
+
     pub fn is_watched(&self) -> bool {
         self.head.watched
+    }
+
+    /// Whether the pipeline has ended it. See also [`Call::has_ended`], which counts idleness.
+    pub fn was_ended(&self) -> bool {
+        self.head.ended_at.is_some()
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn weight(&self) -> usize {
+        let head = &self.head;
+        let lists = (head.cancels.capacity() + head.setters.capacity()) * 128;
+        1024 + head.metadata_bytes * 4 + head.variables.weight() + lists + self.writes.weight()
     }
 
     pub fn has_ended(&self, now: Millis) -> bool {

@@ -38,7 +38,9 @@ impl Variables {
     }
 
     pub(super) fn weight(&self) -> usize {
-        self.bytes * 2 + self.values.len() * 128
+        // Each map takes a whole node for its first entry.
+        let nodes = if self.bytes > 0 { 2048 } else { 0 };
+        nodes + self.bytes * 2 + self.values.len() * 256
     }
 
     fn unset(&mut self, name: &str) {

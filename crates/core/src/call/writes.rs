@@ -94,6 +94,7 @@ impl Write {
             // The first is the write's own.
             self.uses.remove(1);
         }
+        self.uses.reserve_exact(1);
         self.uses.push(new);
     }
 
@@ -124,6 +125,11 @@ impl Writes {
     /// Running, unheard or `once`; newest first.
     pub(super) fn open(&self) -> impl Iterator<Item = &Write> {
         self.open.iter().rev().filter_map(|id| self.get(*id))
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        let indexes = if self.all.is_empty() { 0 } else { 512 };
+        indexes + self.all.capacity() * size_of::<Write>() + self.by_tool_call_id.len() * 256
     }
 
     pub(super) fn open_count(&self) -> usize {

@@ -16,6 +16,7 @@ use tower::ServiceExt;
 
 use super::auth::InCall;
 use super::{ApiError, App, dispatch, mcp};
+use crate::burst;
 
 type Answering = BoxFuture<'static, Result<Response, Infallible>>;
 
@@ -37,9 +38,11 @@ fn in_call<F: Future<Output = Result<Response, ApiError>> + Send + 'static>(
 ) -> Answering {
     let (parts, body) = request.into_parts();
     Box::pin(async move {
-        Ok(match InCall::asking(&app, &parts.headers).await {
-            Ok(caller) => handler(State(app), caller, Request::from_parts(parts, body)).await.into_response(),
+        let response = match InCall::asking(&app, &parts.headers).await {
+            Ok(caller) => handler(State(app.clone()), caller, Request::from_parts(parts, body)).await.into_response(),
             Err(refusal) => refusal.into_response(),
-        })
+        };
+        burst::join(app.dispatcher.running()).await;
+        Ok(response)
     })
 }

@@ -15,8 +15,7 @@ use super::wake::Wake;
 use crate::store::Known;
 
 const BUDGET_BYTES: usize = 96 * 1024 * 1024;
-const CALL_BYTES: usize = 1024;
-const WRITE_BYTES: usize = 512;
+const SLOT_BYTES: usize = 512;
 
 /// Each new entry looks at this many old ones at most, so that no dispatch pays for a long sweep.
 const EVICTION_STEPS: usize = 16;
@@ -48,7 +47,7 @@ impl Slot {
     }
 
     pub(super) fn weigh(&self, call: &Call) {
-        self.weight.store(call.head().weight() + call.writes().len() * WRITE_BYTES, Relaxed);
+        self.weight.store(call.weight(), Relaxed);
     }
 }
 
@@ -88,21 +87,28 @@ impl Cache {
             return entry.slot.clone();
         }
         let slot = Arc::new(Slot::default());
-        entries.by_call.insert(call, Entry { slot: slot.clone(), counted: CALL_BYTES, used_again: false });
+        entries.by_call.insert(call, Entry { slot: slot.clone(), counted: SLOT_BYTES, used_again: false });
         entries.oldest_first.push_back(call);
-        entries.bytes += CALL_BYTES;
+        entries.bytes += SLOT_BYTES;
         entries.evict(EVICTION_STEPS);
         slot
     }
 
     /// Counts what a slot has come to hold.
-    pub(super) fn release(&self, call: Fingerprint, slot: &Slot) {
-        let weight = CALL_BYTES + slot.weight.load(Relaxed);
+    pub(super) fn release(&self, call: Fingerprint, slot: &Arc<Slot>) {
+        // An ended call is seldom asked for again, so it is let go with its last user. The cache holds it too.
+        if Arc::strong_count(slot) == 2
+            && let Ok(mut state) = slot.state.try_lock()
+            && state.take_if(|held| held.call.was_ended()).is_some()
+        {
+            slot.weight.store(0, Relaxed);
+        }
+        let weight = SLOT_BYTES + slot.weight.load(Relaxed);
         let mut entries = self.0.lock();
         if let Some(entry) = entries.by_call.get_mut(&call) {
             let counted = std::mem::replace(&mut entry.counted, weight);
             entries.bytes = entries.bytes + weight - counted;
-            entries.evict(2 * weight.saturating_sub(counted).div_ceil(CALL_BYTES));
+            entries.evict(2 * weight.saturating_sub(counted).div_ceil(SLOT_BYTES));
         }
     }
 

@@ -1,5 +1,6 @@
 //! The first stage: check the tool call, put it to the call's rules, and store the claim to send it.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -76,13 +77,17 @@ impl<'a> Job<'a> {
         loop {
             let (changes_seen, interrupts_seen) = (self.call.changed().count(), self.call.interrupted().count());
             let which = key.map_or(Which::OrStart(&start), Which::Exactly);
-            let look = self.call.update(which, |edit| {
-                key = Some(edit.key);
-                let decision = self.decide(edit, &pass, record);
-                news = self.news(&decision);
-                decision
-            });
-            let decision = match self.with_patience(look).await {
+            let looked = {
+                let look = self.call.update(which, |edit| {
+                    key = Some(edit.key);
+                    let decision = self.decide(edit, &pass, record);
+                    news = self.news(&decision);
+                    decision
+                });
+                // Pinned here, or the future would be held twice.
+                self.with_patience(pin!(look)).await
+            };
+            let decision = match looked {
                 Ok(decision) => decision,
                 Err(CallError::Missing) if pass.since.is_some() => Admission::Interrupted,
                 Err(CallError::Missing) => return refuse(waiter, Refusal::NoSuchCall),
@@ -129,13 +134,16 @@ impl<'a> Job<'a> {
     fn decide(&self, edit: &mut Edit, pass: &Pass, record: &mut Record) -> Decision<'a> {
         let (now, name) = (edit.now, record.result.name.as_str());
         let given = arguments::parse(record.arguments.as_deref());
-        let asked = given.as_ref().ok().filter(|_| self.tool_call_id.is_some()).map(|given| match self.never_retried {
+        let tool = self.find_tool(edit.call.head(), name);
+        let is_read = tool.as_ref().is_ok_and(|tool| tool.effect == Effect::Read);
+        let matters = self.tool_call_id.is_some_and(|id| !is_read || edit.call.has_answered(id));
+        let asked = given.as_ref().ok().filter(|_| matters).map(|given| match self.never_retried {
             // No other dispatch can have asked for this.
             true => Fingerprint(self.id.0 as u128),
             false => fingerprint(name, given),
         });
         record.result.warnings.clear();
-        let checked = self.find_tool(edit.call.head(), name).and_then(|tool| {
+        let checked = tool.and_then(|tool| {
             let arguments = tool.schema.check(given?, &mut record.result.warnings)?;
             Ok((tool, arguments))
         });
@@ -163,7 +171,7 @@ impl<'a> Job<'a> {
                 effect: tool.effect,
                 once: tool.once,
                 background: tool.background,
-                arguments: if tool.effect == Effect::Read { Fingerprint(0) } else { fingerprint(name, arguments) },
+                arguments: if is_read { Fingerprint(0) } else { fingerprint(name, arguments) },
                 uses: tool.request.variables(),
                 sets: &sets,
                 idempotency_key: stamp.nonce,

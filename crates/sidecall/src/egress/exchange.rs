@@ -28,6 +28,7 @@ pub(super) async fn run(
     let busy = route.dialer.network.node.busy.clone();
     let failure = loop {
         let request = Box::new(prepare());
+        crate::burst::join(Arc::strong_count(&busy)).await;
         let (mut connection, was_idle) = match route.take_idle() {
             Some(connection) => (connection, true),
             None => match Box::pin(route.open(trace)).await {

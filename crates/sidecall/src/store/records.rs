@@ -9,11 +9,15 @@ use sidecall_core::outcome::Outcome;
 use sidecall_core::record::Record;
 use sidecall_core::time::Millis;
 
-use super::sql::{Row, Statement, encode};
+use super::sql::{Row, Statement, decode, encode};
 use super::{Commit, Page, Store, StoreError, TenantKey, TenantStore, Urgency};
 
 /// A record that ended this soon after it started is found by its id. A slower one also has its end in an index.
 const QUICK: Duration = Duration::from_secs(1);
+
+const COMPRESS_FROM: usize = 4096;
+/// Comes before a record that is compressed with LZ4. No MessagePack starts with it.
+const COMPRESSED: u8 = 0xc1;
 
 /// A record, ready to be stored.
 #[derive(Clone, Debug)]
@@ -34,7 +38,7 @@ impl RecordRow {
         let shared = body.filter(|body| **body == content).map(std::mem::take);
         let size = 1024 + content.len() + last_exchange(record).map_or(0, |last| last.response_body.len());
         record.result.content = content;
-        let blob = encode(&(shared.is_some(), &*record), size);
+        let blob = pack(encode(&(shared.is_some(), &*record), size));
         if let (Some(last), Some(body)) = (last_exchange(record), shared) {
             last.response_body = body;
         }
@@ -44,12 +48,28 @@ impl RecordRow {
     }
 }
 
+/// Writing a page costs more than compressing one.
+fn pack(blob: Vec<u8>) -> Vec<u8> {
+    if blob.len() < COMPRESS_FROM {
+        return blob;
+    }
+    let mut packed = lz4_flex::block::compress_prepend_size(&blob);
+    packed.insert(0, COMPRESSED);
+    packed.shrink_to_fit();
+    packed
+}
+
+fn unpack(blob: Vec<u8>) -> Result<Vec<u8>, StoreError> {
+    let Some(packed) = blob.strip_prefix(&[COMPRESSED]) else { return Ok(blob) };
+    lz4_flex::block::decompress_size_prepended(packed).map_err(|error| StoreError::Damaged(error.to_string()))
+}
+
 fn last_exchange(record: &mut Record) -> Option<&mut Exchange> {
     record.attempts.last_mut()?.exchanges.last_mut()
 }
 
 fn read_record(row: &mut Row) -> Result<Record, StoreError> {
-    let (body_is_content, mut record): (bool, Record) = row.decoded()?;
+    let (body_is_content, mut record): (bool, Record) = decode(&unpack(row.next()?)?)?;
     let body = body_is_content.then(|| Bytes::from(record.result.content.clone()));
     if let (Some(last), Some(body)) = (last_exchange(&mut record), body) {
         last.response_body = body;

@@ -6,6 +6,7 @@ mod cancels;
 mod erasing;
 mod faults;
 mod records;
+mod released;
 mod repeats;
 mod restarts;
 mod retries;
