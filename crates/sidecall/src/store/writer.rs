@@ -20,6 +20,8 @@ pub(super) const LINGER: Duration = Duration::from_millis(25);
 const LINGER_BYTES: usize = 1024 * 1024;
 /// The longest that a commit which someone waits for is held back to share its sync.
 const GATHER: Duration = Duration::from_millis(2);
+/// A dispatch yields twice between its commits, for its bursts, so a batch closes after three quiet rounds.
+const LULLS: u32 = 3;
 const RETRY_EVERY: Duration = Duration::from_millis(200);
 
 /// Statements that are stored together or not at all. Each must be safe to run twice.
@@ -169,9 +171,11 @@ impl Lane {
         };
         tokio::time::timeout(if healthy { LINGER } else { RETRY_EVERY }, urgent).await.ok();
         // A sync costs the same however much it covers, so the batch stays open while commits keep coming.
-        let (closes, mut gathered) = (Instant::now() + GATHER, 0);
-        while std::mem::replace(&mut gathered, self.depth.load(Relaxed)) < gathered && Instant::now() < closes {
+        let (closes, mut gathered, mut lulls) = (Instant::now() + GATHER, 0, 0);
+        while lulls < LULLS && Instant::now() < closes {
             tokio::task::yield_now().await;
+            let depth = self.depth.load(Relaxed);
+            lulls = if std::mem::replace(&mut gathered, depth) < depth { 0 } else { lulls + 1 };
         }
         std::mem::take(&mut *self.queue.lock())
     }
