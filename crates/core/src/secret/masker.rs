@@ -82,19 +82,26 @@ impl fmt::Debug for Masker {
 }
 
 /// The ways in which common libraries write a string into JSON and into a URL.
-fn spellings_of(secret: &str) -> [String; 7] {
+fn spellings_of(secret: &str) -> [String; 9] {
     let quoted = Value::from(secret).to_string();
     let json = &quoted[1..quoted.len() - 1];
-    let ascii_json = json.encode_utf16().map(|unit| match u8::try_from(unit) {
-        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    });
+    let escaping = |text: &str, escaped: &dyn Fn(char) -> bool, spell: fn(u16) -> String| -> String {
+        let spelled = |letter: char| match escaped(letter) {
+            true => letter.encode_utf16(&mut [0; 2]).iter().map(|unit| spell(*unit)).collect(),
+            false => letter.to_string(),
+        };
+        text.chars().map(spelled).collect()
+    };
+    let (lower, upper) = (|unit| format!("\\u{unit:04x}"), |unit| format!("\\u{unit:04X}"));
     let encoded = percent::value(secret).to_string();
     [
         secret.to_owned(),
         json.to_owned(),
+        // PHP, Python, Go and .NET.
         json.replace('/', "\\/"),
-        ascii_json.collect(),
+        escaping(json, &|letter| !letter.is_ascii(), lower),
+        escaping(json, &|letter| "&<>".contains(letter), lower),
+        escaping(&json.replace("\\\"", "\""), &|letter| !letter.is_ascii() || "\"&'+<>`".contains(letter), upper),
         encoded.replace("%20", "+"),
         encoded,
         percent::configured(secret),

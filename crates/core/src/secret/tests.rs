@@ -74,3 +74,10 @@ proptest! {
         prop_assert!(!Masker::new([&secret]).mask(&echo).contains(&secret));
     }
 }
+
+#[test]
+fn a_secret_is_masked_as_go_and_dotnet_write_it() {
+    let masker = Masker::new(["a+b&c<d-and-more"]);
+    assert_eq!(masker.mask(r"a+b\u0026c\u003cd-and-more"), MASK);
+    assert_eq!(masker.mask(r"a\u002Bb\u0026c\u003Cd-and-more"), MASK);
+}

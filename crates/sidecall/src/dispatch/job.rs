@@ -120,9 +120,11 @@ impl Job<'_> {
             record.told = if matches!(cause, Cause::Model) { Told::Result } else { Told::Nothing };
 
             let over_limit = permits.as_ref().err();
-            let Some(cleared) = job.admit(call_key, over_limit, speech, &mut record, &mut waiter).await else { return };
+            // These two stages are boxed, so that a dispatch does not hold their room while it waits for its endpoint.
+            let admitted = Box::pin(job.admit(call_key, over_limit, speech, &mut record, &mut waiter)).await;
+            let Some(cleared) = admitted else { return };
             let fate = job.send(&cleared, &mut record, &mut waiter).await;
-            job.settle(cleared.standing.key, fate, cleared.durability(), &mut record, &mut waiter).await;
+            Box::pin(job.settle(cleared.standing.key, fate, cleared.durability(), &mut record, &mut waiter)).await;
         }
     }
 

@@ -49,7 +49,11 @@ pub(super) fn routes() -> Routes {
     (status = 415, description = "The body is no JSON-RPC message"),
     (status = 503, description = "The store is unavailable", body = Object),
 ))]
-pub(super) async fn mcp(State(app): State<Arc<App>>, InCall(caller): InCall, request: Request) -> Result<Response, ApiError> {
+pub(super) async fn mcp(
+    State(app): State<Arc<App>>,
+    InCall(caller): InCall,
+    request: Request,
+) -> Result<Response, ApiError> {
     let (mut parts, body) = request.into_parts();
     spell_out_accept(&mut parts.headers);
     let bytes = app.intake.read(body, MAX_BODY_BYTES, || Some(caller.tenant.key)).await?;
