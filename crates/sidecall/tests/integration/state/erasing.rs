@@ -155,7 +155,8 @@ fn purged_records_leave_room_for_new_ones() {
     let sizes = [(); 2].map(|()| {
         // More than one batch of the purge.
         for _ in 0..300 {
-            server.run("find", json!({"text": "x".repeat(2000)}));
+            // Random, or it would be compressed away.
+            server.run("find", json!({"text": hex::encode(rand::random::<[u8; 1000]>())}));
         }
         age(&mut server, 31);
         until("the purge", || server.get("/v1/calls").expect(200)["calls"] == json!([]));

@@ -42,6 +42,7 @@ fn add_store(folder: &Path) {
     call.dispatch("t2", "book", at(2));
     endpoint.on("/find", [Reply::status(503), Reply::status(404)]);
     call.dispatch("t3", "find", json!({"name": "Zoë"}));
+    call.dispatch("t4", "find", json!({"note": "Long enough to be stored compressed. ".repeat(60)}));
 
     let mut paths = ["/v1/config", "/v1/keys", "/v1/secrets", "/v1/calls/c"].map(String::from).to_vec();
     paths.extend(
