@@ -15,6 +15,8 @@ from .report import Table, duration
 
 CONNECTIONS = 64
 PERCENTILES = {"Median": 0.5, "90%": 0.9, "99%": 0.99, "Worst": 1.0}
+# Opened early, because select(2) takes only low file numbers and a suite may hold thousands of sockets.
+EVENTS = select.epoll()
 
 
 class Connection:
@@ -51,13 +53,16 @@ def latencies(load: Load, rate: int, is_over: Callable[[float], bool]) -> list[f
         idle = [Connection(load) for _ in range(CONNECTIONS)]
         for connection in idle:
             stack.enter_context(connection.socket)
+            EVENTS.register(connection, select.EPOLLIN)
+        by_number = {connection.fileno(): connection for connection in idle}
         busy: dict[Connection, float] = {}
         sent, start = 0, time.perf_counter()
         while (is_sending := not is_over(sent / rate)) or busy:
             due = start + sent / rate
             # Unlike an event loop, select(2) wakes to the microsecond.
             pause = max(0, due - time.perf_counter()) if is_sending and idle else PATIENCE_SECONDS
-            readable = select.select(list(busy), [], [], pause)[0]
+            select.select([EVENTS], [], [], pause)
+            readable = [by_number[number] for number, _ in EVENTS.poll(0)]
             require(readable or pause < PATIENCE_SECONDS, "the server stopped answering")
             for connection in readable:
                 if connection.receive():

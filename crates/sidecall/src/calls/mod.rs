@@ -2,6 +2,7 @@
 
 mod cache;
 mod owed;
+mod seen;
 #[cfg(test)]
 mod tests;
 mod wake;
@@ -10,7 +11,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fastbloom::AtomicBloomFilter;
 use sidecall_core::call::Call;
 use sidecall_core::fingerprint::Fingerprint;
 use sidecall_core::id::Id;
@@ -18,11 +18,9 @@ use sidecall_core::time::Millis;
 
 use self::cache::{Cache, Held, News, Slot};
 pub(crate) use self::owed::Owed;
+use self::seen::Seen;
 pub(crate) use self::wake::Wake;
 use crate::store::{CallChange, Known, RecordRow, Statement, Store, StoreError, TenantKey, TenantStore};
-
-/// 8 MiB, which is wrong about one id in a thousand at four million calls. Being wrong costs one look-up.
-const FILTER_BITS: usize = 1 << 26;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CallError {
@@ -67,8 +65,8 @@ pub(crate) enum Durability {
 pub(crate) struct Calls {
     store: Arc<Store>,
     cache: Cache,
-    /// With no other process at the store: every call that it may hold, so that a new call needs no look-up.
-    stored: Option<AtomicBloomFilter>,
+    /// With no other process at the store: every call that it may hold.
+    stored: Option<Seen>,
     /// With no other process at the store: dispatches with lower ids died with an earlier one.
     first_alive: Id,
     /// Calls with lower keys may have been purged, whatever the cache says.
@@ -79,11 +77,9 @@ impl Calls {
     pub(crate) async fn open(store: Arc<Store>) -> Result<Self, StoreError> {
         let (mut stored, mut first_alive) = (None, Id::default());
         if !store.is_shared() {
-            let filter = AtomicBloomFilter::with_num_bits(FILTER_BITS).hashes(4);
-            store
-                .each_call_id(|tenant, call_id| _ = filter.insert_hash(filter_hash(fingerprint(tenant, call_id))))
-                .await?;
-            (stored, first_alive) = (Some(filter), store.new_id(store.now()));
+            let seen = Seen::default();
+            store.each_call_id(|tenant, call_id| seen.add(fingerprint(tenant, call_id))).await?;
+            (stored, first_alive) = (Some(seen), store.new_id(store.now()));
         }
         Ok(Self { store, cache: Cache::default(), stored, first_alive, first_unpurged: AtomicI64::new(0) })
     }
@@ -113,10 +109,6 @@ impl Calls {
 
 fn fingerprint(tenant: TenantKey, call_id: &str) -> Fingerprint {
     Fingerprint::of([&tenant.0.to_be_bytes(), call_id.as_bytes()])
-}
-
-fn filter_hash(fingerprint: Fingerprint) -> u64 {
-    (fingerprint.0 >> 64) as u64
 }
 
 /// One call id of one tenant. While a handle lives, its call stays in the cache.
@@ -218,12 +210,12 @@ impl CallHandle<'_> {
     }
 
     fn may_be_stored(&self) -> bool {
-        self.calls.stored.as_ref().is_none_or(|filter| filter.contains_hash(filter_hash(self.fingerprint)))
+        self.calls.stored.as_ref().is_none_or(|seen| seen.may_hold(self.fingerprint))
     }
 
     fn start(&self, call: Call, now: Millis) -> Box<Held> {
-        if let Some(filter) = &self.calls.stored {
-            filter.insert_hash(filter_hash(self.fingerprint));
+        if let Some(seen) = &self.calls.stored {
+            seen.add(self.fingerprint);
         }
         Box::new(Held { known: Known { key: self.calls.store.new_id(now), version: 0 }, call })
     }

@@ -1,4 +1,4 @@
-//! One dispatch's task, from arrival to its last commit. Its stages are in `admission`, `sending` or `unsent`, and
+//! One dispatch, from arrival to its last commit. Its stages are in `admission`, `sending` or `unsent`, and
 //! `settling`.
 
 use std::sync::Arc;
@@ -21,6 +21,9 @@ use crate::tenant::Tenant;
 
 /// For a tool call that names no tool that there is, yet waits for an earlier dispatch.
 const FALLBACK_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A refusal costs nearly what a dispatch does, so a client that asks again at once could otherwise fill the node.
+const OVER_LIMIT_PAUSE: Duration = Duration::from_millis(50);
 
 /// Other nodes' signals can be lost, so a running dispatch also looks for a cancel this often.
 const CANCEL_POLL: Duration = Duration::from_secs(5);
@@ -120,6 +123,9 @@ impl Job<'_> {
             record.told = if matches!(cause, Cause::Model) { Told::Result } else { Told::Nothing };
 
             let over_limit = permits.as_ref().err();
+            if over_limit.is_some() {
+                tokio::time::sleep(OVER_LIMIT_PAUSE.min(job.timeout / 2)).await;
+            }
             // These two stages are boxed, so that a dispatch does not hold their room while it waits for its endpoint.
             let admitted = Box::pin(job.admit(call_key, over_limit, speech, &mut record, &mut waiter)).await;
             let Some(cleared) = admitted else { return };

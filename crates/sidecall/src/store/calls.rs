@@ -66,13 +66,15 @@ pub(crate) struct CallChange<'a> {
 impl TenantStore<'_> {
     /// The call, or what is new about it, from one snapshot.
     pub(crate) async fn load_call(self, call_id: &str, known: Known) -> Result<Option<StoredCall>, StoreError> {
+        // No join: a planner that last saw few writes would start from those, and read them all.
         let sql = "SELECT id, version, CASE WHEN id <> ?3 OR version <> ?4 THEN head END
                    FROM calls WHERE tenant = ?1 AND call_id = ?2
                    UNION ALL
-                   SELECT NULL, NULL, d.summary FROM calls c JOIN dispatches d ON d.call_key = c.id
-                   WHERE c.tenant = ?1 AND c.call_id = ?2 AND (c.id <> ?3 OR c.version <> ?4)
-                     AND d.summary IS NOT NULL
-                     AND d.version > CASE WHEN c.id = ?3 AND c.version >= ?4 THEN ?4 ELSE -1 END";
+                   SELECT NULL, NULL, summary FROM dispatches WHERE summary IS NOT NULL
+                     AND call_key = (SELECT id FROM calls
+                                     WHERE tenant = ?1 AND call_id = ?2 AND (id <> ?3 OR version <> ?4))
+                     AND version > (SELECT CASE WHEN id = ?3 AND version >= ?4 THEN ?4 ELSE -1 END FROM calls
+                                    WHERE tenant = ?1 AND call_id = ?2)";
         let statement = self.statement(sql).bind(call_id.to_owned()).bind(known.key).bind(known.version);
         let (mut found, mut writes) = (None, Vec::<Write>::new());
         for mut row in self.store.database.query(statement, Urgency::Live).await? {

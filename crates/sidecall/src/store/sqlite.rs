@@ -19,7 +19,7 @@ const BROWSING_CONNECTIONS: usize = 3;
 /// `synchronous = FULL` syncs each commit. `secure_delete` makes erasing mean erasing. The cache is small because
 /// SQLite walks all of it after any commit that split a page.
 const WRITER_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF;
-    PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096;
+    PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -3072;
     PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864;";
 
 type Shared = Arc<Mutex<Connection>>;

@@ -19,7 +19,7 @@ const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '3s'; SET tcp_
     SET tcp_keepalives_idle = 3; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 7;
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-    SET enable_seqscan = off; SET jit = off";
+    SET enable_seqscan = off; SET enable_mergejoin = off; SET enable_hashjoin = off; SET jit = off";
 
 pub(in crate::store) struct Session {
     pub(super) client: Client,

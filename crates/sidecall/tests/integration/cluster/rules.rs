@@ -162,19 +162,40 @@ fn a_late_result_keeps_only_metadata_once_another_node_has_ended_the_call() {
 #[test]
 #[ignore = "needs PostgreSQL: see scripts/with-postgres"]
 fn a_long_call_is_not_read_whole_at_each_step() {
-    let (_endpoint, mut one, mut two) = cluster(json!({}));
+    let (_endpoint, one, two) = cluster(json!({}));
     for n in 0..300 {
         let book = |node: &Client, id: &str| node.begin_dispatch(booking("c", &format!("{id}{n}"), json!({id: n})));
         for pending in [book(&one, "a"), book(&two, "b")] {
             assert_has!(pending.result(), {"outcome": "ok"});
         }
     }
-    // The server counts a connection's work when it closes.
-    one.stop();
-    two.stop();
-    let others = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name ^@ 'sidecall'";
-    until("the connections to close", || holds(&one.setup.store, &format!("NOT EXISTS ({others})")));
-    let read = "(SELECT SUM(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = 'dispatches')";
     // Reading it whole at each step would take 180,000.
-    assert!(holds(&one.setup.store, &format!("{read} BETWEEN 600 AND 30000")));
+    assert_index_rows_read([one, two], 600..30_000);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: see scripts/with-postgres"]
+fn a_plan_made_before_there_were_writes_does_not_read_them_all() {
+    let (_endpoint, one, two) = cluster(json!({}));
+    (0..1100).for_each(|n| _ = one.dispatch(json!({"name": "look", "call_id": n / 4})));
+    one.records("limit=1");
+    one.setup.store.execute("ANALYZE");
+    for n in 0..300 {
+        for (node, id) in [(&one, "a"), (&two, "b")] {
+            assert_has!(node.dispatch(booking(&format!("w{n}"), id, json!({"id": id}))), {"outcome": "ok"});
+        }
+    }
+    // Reading all the writes for each would take 180,000.
+    assert_index_rows_read([one, two], 300..30_000);
+}
+
+#[track_caller]
+fn assert_index_rows_read(mut nodes: [Server; 2], rows: std::ops::Range<u32>) {
+    // The server counts a connection's work when it closes.
+    nodes.iter_mut().for_each(Server::stop);
+    let store = &nodes[0].setup.store;
+    let others = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name ^@ 'sidecall'";
+    until("the connections to close", || holds(store, &format!("NOT EXISTS ({others})")));
+    let read = "(SELECT SUM(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = 'dispatches')";
+    assert!(holds(store, &format!("{read} BETWEEN {} AND {}", rows.start, rows.end)));
 }
