@@ -60,8 +60,8 @@ struct Ask {
     kind: Kind,
     hour: u8,
     tool_call_id: Option<String>,
-    /// The step at which the model made it.
-    made: usize,
+    /// The step since which it has been waiting for another, even if the pipeline left and came back.
+    waiting_since: Option<usize>,
     /// The request that its answer told the model about.
     told_of: Option<usize>,
 }
@@ -137,7 +137,7 @@ impl World {
         match step {
             Step::Ask { kind, hour, with_id } => {
                 let tool_call_id = with_id.then(|| format!("call_{}", self.step));
-                self.asks.push(Ask { kind, hour, tool_call_id, made: self.step, told_of: None });
+                self.asks.push(Ask { kind, hour, tool_call_id, waiting_since: None, told_of: None });
                 self.arrive(self.asks.len() - 1);
             }
             Step::Retry(at) => {
@@ -230,12 +230,16 @@ impl World {
         match self.update(|call, now| call.admit(&arrival, Ok(&wish), |_| Ok(()), || Ok(()), now)) {
             Admission::Send { idempotency_key: key, .. } => {
                 self.judge_sending(waiter.ask, key);
+                self.asks[waiter.ask].waiting_since = None;
                 let (id, ask, fate) = (waiter.id, waiter.ask, Fate::Running);
                 self.sent.push(Sent { id, ask, key, fate, told: Vec::new(), stirred: self.now });
                 self.waiters.push(Waiter { on: Some(id), ..waiter });
             }
             Admission::Wait { since, on } => {
                 assert_eq!(self.sent[self.position(on.unwrap())].fate, Fate::Running, "it would wait for ever");
+                if self.sent[self.position(on.unwrap())].ask != waiter.ask {
+                    self.asks[waiter.ask].waiting_since.get_or_insert(self.step);
+                }
                 self.waiters.push(Waiter { since: Some(since), on, ..waiter });
             }
             Admission::Echo(echo) => self.judge_echo(waiter.ask, echo),
@@ -268,9 +272,7 @@ impl World {
         if self.now >= last.stirred + FIVE_MINUTES {
             return;
         }
-        // A tool call that sent nothing is tried afresh, as if the model had made it at that moment.
-        let retried = self.step > new.made;
-        let informed = last.told.iter().any(|told| *told < new.made || retried);
+        let informed = last.told.iter().any(|told| *told < new.waiting_since.unwrap_or(self.step));
         match last.fate {
             Fate::Unknown => assert!((informed || new.kind == Kind::Idempotent) && key == last.key, "repeats {last:?}"),
             _ => assert!(informed, "repeats {last:?}, which the model has not heard of"),
