@@ -1,5 +1,7 @@
 //! The ways in which a dispatch ends without a request: refused, held, answered from an earlier one, or given up.
 
+use std::time::Duration;
+
 use sidecall_core::call::{Admission, Echo, Fate, Given};
 use sidecall_core::id::Id;
 use sidecall_core::outcome::{ErrorCode, Failure};
@@ -11,6 +13,9 @@ use super::job::{Job, Waiter};
 use super::settling::Missed;
 use crate::calls::Durability;
 use crate::store::StoreError;
+
+const RECORD_LOOKS: u32 = 100;
+const RECORD_LOOK_EVERY: Duration = Duration::from_millis(10);
 
 impl Job<'_> {
     pub(super) async fn answer_unsent(
@@ -69,7 +74,17 @@ impl Job<'_> {
     }
 
     async fn earlier_record(&self, id: Id) -> Result<Record, Failure> {
-        match self.with_patience(async { Ok(self.store().record(id).await?) }).await {
+        // The call notes a `held` answer just before its record is stored, and a retry can come in between.
+        let stored = async {
+            for _ in 0..RECORD_LOOKS {
+                if let Some(found) = self.store().record(id).await? {
+                    return Ok(Some(found));
+                }
+                tokio::time::sleep(RECORD_LOOK_EVERY).await;
+            }
+            Ok(None)
+        };
+        match self.with_patience(stored).await {
             Ok(Some((_, record))) => Ok(record),
             Ok(None) => Err(unavailable(&format!("the record of dispatch {id} is not in the store"))),
             Err(error) => Err(unavailable(&error)),

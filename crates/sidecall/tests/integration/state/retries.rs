@@ -10,6 +10,7 @@ on_both_stores!(
     a_retry_is_looked_up_before_any_other_check,
     what_sent_nothing_is_tried_afresh,
     the_rules_leave_reads_and_other_calls_alone,
+    retries_that_race_a_held_answer_all_get_it,
 );
 
 fn a_retry_gets_the_real_result_whatever_it_was(db: Db) {
@@ -122,4 +123,18 @@ fn the_rules_leave_reads_and_other_calls_alone(db: Db) {
     }
 
     assert_eq!((endpoint.count("/book"), endpoint.count("/find")), (4, 2));
+}
+
+fn retries_that_race_a_held_answer_all_get_it(db: Db) {
+    let (endpoint, server) = serving(db, [("book", json!({}))]);
+    for round in 0..30 {
+        let call = server.call(&format!("c{round}"));
+        call.dispatch("t1", "book", at(2));
+        call.cancel("t1");
+        let racing = [(); 8].map(|()| call.begin("t2", "book", at(3)));
+        for result in racing.map(Pending::result) {
+            assert_has!(result, {"outcome": "failed", "error": {"code": "held"}});
+        }
+    }
+    assert_eq!(endpoint.count("/book"), 30);
 }
