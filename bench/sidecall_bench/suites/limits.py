@@ -5,6 +5,7 @@ Sizes here are the limits' own, and do not follow `--scale`.
 
 import json
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ UNDER_CAP = ["prlimit", f"--data={CAP_BYTES}"]
 PER_SECOND, IN_FLIGHT, MAX_WAITING = 100, 200, 500
 # So many arguments of a million bytes fit into the 128 MiB that a node holds.
 MEGABYTES_HELD = 134
+CLIENTS = 50
 
 
 class Limit(NamedTuple):
@@ -73,7 +75,7 @@ class Trial:
 
     def per_second(self, count: int) -> Reply:
         limits = gateway.NO_LIMITS | {"per_second": PER_SECOND}
-        return self._burst(Api(self.server, gateway.add_tenant(self.server, "t", self._tools, limits)), count, b"1")
+        return self._burst(gateway.add_tenant(self.server, "t", self._tools, limits), count, b"1")
 
     def in_flight(self, count: int) -> Reply:
         key = gateway.add_tenant(self.server, "t", self._tools, gateway.NO_LIMITS | {"in_flight": IN_FLIGHT})
@@ -89,11 +91,19 @@ class Trial:
         """Of `count` dispatches, those that there is room for hang, but for the last."""
         held = min(count - 1, room)
         with self._endpoint.holding(self.server, "hang", held, key, note):
-            return self._burst(Api(self.server, key), count - held, json.dumps(note).encode())
+            return self._burst(key, count - held, json.dumps(note).encode())
 
-    def _burst(self, api: Api, count: int, note: bytes) -> Reply:
+    def _burst(self, key: str, count: int, note: bytes) -> Reply:
         """Gives the slowest refusal, or else the slowest answer."""
-        replies = (self._echo(api, note) for _ in range(count))
+
+        def send(share: int) -> list[Reply]:
+            api = Api(self.server, key)
+            return [self._echo(api, note) for _ in range(share)]
+
+        # Side by side, because each refusal comes after a pause.
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            shares = pool.map(send, [len(range(first, count, CLIENTS)) for first in range(min(count, CLIENTS))])
+            replies = [reply for share in shares for reply in share]
         return max(replies, key=lambda reply: (verdict(reply) != "accepted", reply.seconds))
 
     def _echo(self, api: Api, note: bytes) -> Reply:
