@@ -4,7 +4,6 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from pipecat.frames.frames import (
-    EndWorkerFrame,
     FunctionCallResultFrame,
     InterruptionFrame,
     LLMMessagesAppendFrame,
@@ -13,8 +12,9 @@ from pipecat.frames.frames import (
     TTSSpeakFrame,
 )
 from pipecat.processors.aggregators.llm_response_universal import LLMUserAggregatorParams
-from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
+from pipecat.processors.frame_processor import FrameProcessor
 from pipecat.services.openai.llm import OpenAILLMService
+from pipecat.transports.base_transport import BaseTransport
 from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 
 from support import CALLER, running, soon
@@ -31,7 +31,7 @@ class Phone(FrameProcessor):
         self.kept = []
         self.interrupted = asyncio.Event()
         self.started = asyncio.Event()
-        self.ears = Ears()
+        self.ears = Wire()
 
     async def process_frame(self, frame, direction):
         await super().process_frame(frame, direction)
@@ -59,20 +59,39 @@ class Phone(FrameProcessor):
         await soon(self.interrupted.wait())
 
 
-class Ears(FrameProcessor):
+class Wire(FrameProcessor):
     async def process_frame(self, frame, direction):
         await super().process_frame(frame, direction)
         await self.push_frame(frame, direction)
 
 
+class Line(BaseTransport):
+    """Like a real transport, it reports a hang-up and leaves the pipeline running."""
+
+    def __init__(self, phone):
+        super().__init__()
+        self._phone = phone
+        self._register_event_handler("on_client_disconnected")
+
+    def input(self):
+        return self._phone.ears
+
+    def output(self):
+        return self._phone
+
+    async def hang_up(self):
+        await self._call_event_handler("on_client_disconnected", CALLER)
+
+
 @asynccontextmanager
-async def ringing(answer, model, **llm_options):
+async def ringing(answer, model, tts=None, **llm_options):
     phone = Phone()
+    line = Line(phone)
     settings = OpenAILLMService.Settings(model="scripted")
     llm = OpenAILLMService(api_key="none", base_url=model.url, settings=settings, **llm_options)
     # The default strategies load a turn-detection model.
     turns = LLMUserAggregatorParams(user_turn_strategies=ExternalUserTurnStrategies())
-    async with running(answer(CALLER, [phone.ears], llm, [phone], turns)):
+    async with running(answer(CALLER, line, Wire(), llm, tts or Wire(), turns)):
         await soon(phone.started.wait())
         yield phone
-        await phone.ears.push_frame(EndWorkerFrame(), FrameDirection.UPSTREAM)
+        await line.hang_up()

@@ -1,9 +1,8 @@
 """The frameworks' own MCP clients, with a call's token in place of the adapters."""
 
-import asyncio
 import json
 import os
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 from livekit.agents import Agent
@@ -28,21 +27,27 @@ async def mcp_settings(caller):
         yield {"url": f"{os.environ['SIDECALL_URL']}/mcp", "headers": {"Authorization": f"Bearer {call.token}"}}
 
 
-async def answer_in_pipecat(caller, ears, llm, mouth, user_params):
+async def answer_in_pipecat(caller, transport, stt, llm, tts, user_params):
     async with mcp_settings(caller) as settings, MCPClient(StreamableHttpParameters(**settings)) as mcp:
         user, assistant = LLMContextAggregatorPair(LLMContext(tools=await mcp.tools()), user_params=user_params)
         runner = WorkerRunner(handle_sigint=False)
-        await runner.add_workers(PipelineWorker(Pipeline([*ears, user, llm, *mouth, assistant])))
+
+        async def hang_up(*_):
+            await runner.cancel()
+
+        transport.add_event_handler("on_client_disconnected", hang_up)
+        pipeline = Pipeline([transport.input(), stt, user, llm, tts, transport.output(), assistant])
+        await runner.add_workers(PipelineWorker(pipeline))
         await runner.run()
 
 
-async def answer_in_livekit(caller, session):
-    closed = asyncio.Event()
-    session.on("close", lambda _: closed.set())
-    async with mcp_settings(caller) as settings:
-        server = MCPServerHTTP(**settings, timeout=PATIENCE, client_session_timeout_seconds=PATIENCE)
-        await session.start(Agent(instructions="Book tables.", tools=[MCPToolset(id="sidecall", mcp_server=server)]))
-        await closed.wait()
+async def answer_in_livekit(caller, ctx, session):
+    stack = AsyncExitStack()
+    ctx.add_shutdown_callback(stack.aclose)
+    session.on("close", lambda _: ctx.shutdown())
+    settings = await stack.enter_async_context(mcp_settings(caller))
+    server = MCPServerHTTP(**settings, timeout=PATIENCE, client_session_timeout_seconds=PATIENCE)
+    await session.start(Agent(instructions="Book tables.", tools=[MCPToolset(id="sidecall", mcp_server=server)]))
 
 
 @pytest.mark.parametrize(

@@ -73,12 +73,8 @@ class SilentTTS(TTSService):
 
 async def test_a_tts_service_speaks_the_line_and_keeps_it_out_of_the_context(gateway, model, restaurant):
     tts = SilentTTS()
-
-    def answer(caller, ears, llm, mouth, user_params):
-        return pipecat_bot.answer(caller, ears, llm, [tts, *mouth], user_params)
-
     restaurant.hold("/bookings")
-    async with ringing(answer, model) as phone:
+    async with ringing(pipecat_bot.answer, model, tts) as phone:
         await phone.say("A table at seven, please.")
         (await model.asked()).call(a=BOOK)
         await until(lambda: tts.spoken)
