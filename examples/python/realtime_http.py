@@ -19,7 +19,8 @@ NO_ANSWER = json.dumps({"error": "This may or may not have gone through. Claim n
 
 async def answer(caller: str, model: aiohttp.ClientWebSocketResponse, on_event: OnEvent) -> None:
     headers = {"Authorization": f"Bearer {os.environ['SIDECALL_API_KEY']}"}
-    async with aiohttp.ClientSession(os.environ["SIDECALL_URL"], headers=headers, raise_for_status=True) as gateway:
+    url = os.environ.get("SIDECALL_URL", "http://127.0.0.1:8640")
+    async with aiohttp.ClientSession(url, headers=headers, raise_for_status=True) as gateway:
         async with gateway.post("/v1/calls", json={"from_number": caller}) as response:
             call_id = (await response.json())["call_id"]
         try:

@@ -1,4 +1,7 @@
-"""One call with one tool call: `python run_call.py find_tables '{"day": "friday", "guests": 2}'`."""
+"""Starts a call, and runs one tool in it.
+
+Usage: python run_call.py TOOL ['JSON ARGUMENTS'], with SIDECALL_API_KEY set.
+"""
 
 import asyncio
 import sys
@@ -17,4 +20,6 @@ async def main(name: str, arguments: str = "{}") -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
     asyncio.run(main(*sys.argv[1:]))

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import subprocess
 import sys
 
 import pytest
@@ -26,6 +27,13 @@ async def test_the_script_runs_a_call(gateway, restaurant):
     restaurant.release("/bookings")
     assert await soon(process.communicate()) == (b'ok: {"id":"B-1"}\n', None)
     assert (process.returncode, len(restaurant.bookings)) == (0, 1)
+
+
+def test_the_script_explains_itself_without_arguments():
+    source = {"PYTHONPATH": str(ROOT / "clients/python/src")}
+    done = subprocess.run([sys.executable, EXAMPLES / "run_call.py"], env=os.environ | source, capture_output=True)
+    assert done.returncode == 1
+    assert b"Usage:" in done.stderr
 
 
 @pytest.mark.parametrize(
