@@ -46,7 +46,7 @@ pub struct Tick(u64);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     pub details: Arc<CallDetails>,
-    metadata_bytes: usize,
+    metadata_weight: usize,
     /// The request that started the call; none if a dispatch did.
     pub opening: Option<Fingerprint>,
     pub turn: u32,
@@ -110,7 +110,12 @@ pub struct Call {
 impl Call {
     pub fn start(details: CallDetails, opening: Option<Fingerprint>, forgetful: bool, now: Millis) -> Self {
         let mut call = Self::stored(Head {
-            metadata_bytes: details.metadata.iter().flatten().map(|(name, value)| variables::size(name, value)).sum(),
+            metadata_weight: details
+                .metadata
+                .iter()
+                .flatten()
+                .map(|(name, value)| variables::weight(name, value))
+                .sum(),
             details: Arc::new(details),
             opening,
             turn: 1,
@@ -173,7 +178,7 @@ impl Call {
     pub fn weight(&self) -> usize {
         let head = &self.head;
         let lists = (head.cancels.capacity() + head.setters.capacity()) * 128;
-        1024 + head.metadata_bytes * 4 + head.variables.weight() + lists + self.writes.weight()
+        1024 + head.metadata_weight + head.variables.weight() + lists + self.writes.weight()
     }
 
     pub fn has_ended(&self, now: Millis) -> bool {
@@ -216,6 +221,7 @@ impl Call {
             head.variables = Variables::default();
             head.setters.clear();
             Arc::make_mut(&mut head.details).metadata = None;
+            head.metadata_weight = 0;
         }
     }
 

@@ -203,3 +203,20 @@ fn a_change_that_lost_to_another_node_is_undone_whole() {
     assert_eq!((script.call.writes(), script.call.clock), (&*writes, clock));
     assert_eq!(script.ask(BOOK, "a", 14), Admission::Echo(Echo::Same(Id(1))));
 }
+
+#[test]
+fn a_call_weighs_at_least_the_nodes_of_its_variables_and_metadata() {
+    let (zeros, least) = (json!({"list": vec![0; 10_000]}), 10_000 * size_of::<serde_json::Value>());
+    let details = CallDetails { metadata: zeros.as_object().cloned(), ..CallDetails::default() };
+    let mut call = Call::start(details, None, true, NOW);
+    let with_metadata = call.weight();
+    call.merge_vars(&Vars::from([("nested".to_owned(), zeros)])).unwrap();
+    assert!(with_metadata > least && call.weight() > with_metadata + least);
+
+    let stored = serde_json::to_string(call.head()).unwrap();
+    assert_eq!(Call::stored(serde_json::from_str(&stored).unwrap()).weight(), call.weight());
+    call.merge_vars(&Vars::from([("nested".to_owned(), json!(null))])).unwrap();
+    assert_eq!(call.weight(), with_metadata);
+    call.end(true, NOW);
+    assert!(call.weight() < least / 10);
+}

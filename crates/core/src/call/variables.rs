@@ -17,6 +17,9 @@ use crate::time::Millis;
 pub const MAX_VARIABLES: usize = 1000;
 pub const MAX_VARIABLE_BYTES: usize = 256 * 1024;
 
+/// Roughly the memory that an entry of a map takes, besides its text.
+const ENTRY_WEIGHT: usize = 256;
+
 /// How long an overdue setter is kept, in case its result is only waiting for the store.
 const OVERDUE_SETTER: Duration = Duration::from_secs(60 * 60);
 
@@ -25,11 +28,28 @@ const OVERDUE_SETTER: Duration = Duration::from_secs(60 * 60);
 pub struct TooManyVariables;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Stored")]
 pub(super) struct Variables {
     values: Arc<Vars>,
     /// The tool that set each one; the pipeline's have no entry.
     set_by: BTreeMap<String, String>,
     bytes: usize,
+    /// The sum of their [`nested_weight`]s.
+    #[serde(skip)]
+    nested: usize,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    values: Arc<Vars>,
+    set_by: BTreeMap<String, String>,
+    bytes: usize,
+}
+
+impl From<Stored> for Variables {
+    fn from(Stored { values, set_by, bytes }: Stored) -> Self {
+        Self { nested: values.values().map(nested_weight).sum(), values, set_by, bytes }
+    }
 }
 
 impl Variables {
@@ -40,13 +60,14 @@ impl Variables {
     pub(super) fn weight(&self) -> usize {
         // Each map takes a whole node for its first entry.
         let nodes = if self.bytes > 0 { 2048 } else { 0 };
-        nodes + self.bytes * 2 + self.values.len() * 256
+        nodes + self.bytes * 2 + self.values.len() * ENTRY_WEIGHT + self.nested
     }
 
     fn unset(&mut self, name: &str) {
         self.set_by.remove(name);
         if let Some(old) = Arc::make_mut(&mut self.values).remove(name) {
             self.bytes = self.bytes.saturating_sub(size(name, &old));
+            self.nested -= nested_weight(&old);
         }
     }
 
@@ -58,14 +79,37 @@ impl Variables {
             return Err(TooManyVariables);
         }
         self.bytes = bytes;
+        self.nested += nested_weight(&value);
         Arc::make_mut(&mut self.values).insert(name.to_owned(), value);
         self.set_by.extend(tool.map(|tool| (name.to_owned(), tool.to_owned())));
         Ok(())
     }
 }
 
-pub(super) fn size(name: &str, value: &Value) -> usize {
+fn size(name: &str, value: &Value) -> usize {
     name.len() + value.as_str().map_or_else(|| json::canonical(value).len(), str::len)
+}
+
+/// Roughly the memory that a named value takes.
+pub(super) fn weight(name: &str, value: &Value) -> usize {
+    ENTRY_WEIGHT + size(name, value) * 2 + nested_weight(value)
+}
+
+/// The memory for the elements of a value's lists and maps. Each is a whole `Value`, however short its text.
+fn nested_weight(value: &Value) -> usize {
+    // They grow by doubling.
+    let places = |len: usize| if len == 0 { 0 } else { len.next_power_of_two().max(4) };
+    match value {
+        Value::Array(items) => {
+            places(items.len()) * size_of::<Value>() + items.iter().map(nested_weight).sum::<usize>()
+        }
+        Value::Object(map) => {
+            let hash_and_index = 2 * size_of::<usize>();
+            places(map.len()) * (size_of::<(String, Value)>() + hash_and_index)
+                + map.values().map(nested_weight).sum::<usize>()
+        }
+        _ => 0,
+    }
 }
 
 /// A running dispatch that may set variables. The list of them is in order of arrival.
