@@ -30,14 +30,16 @@ impl Address {
 }
 
 fn read(url: &str) -> Result<(Config, Check, Files), String> {
-    if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+    let Some(url) = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://")) else {
         return Err("it must look like postgres://USER:PASSWORD@HOST:PORT/DATABASE".into());
-    }
-    let (credentials, rest) = url.split_at(url.find('@').unwrap_or(0));
-    if rest.matches('@').count() > 1 {
-        return Err("it has more than one @; write one in a user name or password as %40".into());
-    }
+    };
+    let before_path = url.split('/').next().unwrap_or_default();
+    let (credentials, rest) = url.split_at(before_path.rfind('@').map_or(0, |at| at + 1));
     let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+    // One in the path more likely ends a password with a `/`, which must not be sent anywhere as a database's name.
+    if credentials.matches('@').count() > 1 || place.contains('@') {
+        return Err("in a user name, password or database name, write @ as %40 and / as %2F".into());
+    }
 
     // The driver knows only some of the TLS settings, so they are taken out.
     let (mut mode, mut files, mut others) = (None, Files::default(), Vec::new());
@@ -53,7 +55,8 @@ fn read(url: &str) -> Result<(Config, Check, Files), String> {
             _ => others.push(pair),
         }
     }
-    let parsed = format!("{credentials}{place}?{}", others.join("&")).parse();
+    // The driver would end the credentials at an @ anywhere.
+    let parsed = format!("postgres://{credentials}{place}?{}", others.join("&").replace('@', "%40")).parse();
     let mut config: Config = parsed.map_err(|error| format!("{:#}", anyhow::Error::new(error)))?;
 
     let (ssl_mode, check) = security(mode.as_deref(), stays_on_this_machine(&config), &files)?;
@@ -127,11 +130,21 @@ mod tests {
     }
 
     #[test]
+    fn an_at_sign_in_the_query_ends_no_credentials() {
+        for url in ["postgres://db/x?user=me@corp", "postgresql://other:pw@db/x?user=me@corp&application_name=a@b"] {
+            let (config, ..) = read(url).unwrap();
+            assert_eq!(config.get_hosts(), [Host::Tcp("db".into())], "{url}");
+            assert_eq!((config.get_user(), config.get_dbname()), (Some("me@corp"), Some("x")), "{url}");
+        }
+    }
+
+    #[test]
     fn a_mistake_is_named_without_the_password() {
         let cases = [
             ("mysql://me:hunter2@db/x", "must look like"),
             ("host=db password=hunter2", "must look like"),
             ("postgres://me:a@b?hunter2=c@db/x", "%40"),
+            ("postgres://me:12/hunter2@db/x", "%2F"),
             ("postgres://me:hunter2/x", "`port`"),
             ("postgres://me:hunter2@db/x?sslmode=yes", "verify-full"),
             ("postgres://me:hunter2@db/x?colour=red", "`colour`"),
