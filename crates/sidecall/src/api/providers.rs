@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use serde::Deserialize;
-use serde_json::Value;
 use sidecall_core::provider::{self, Provider};
 use sidecall_core::tool::Tool;
 use utoipa::IntoParams;
@@ -17,9 +17,6 @@ use super::{ApiError, App, Routes};
 use crate::directory::{Caller, Grant};
 use crate::dispatch::Refusal;
 use crate::heavy;
-
-/// About what one tool's schema weighs.
-const BYTES_PER_TOOL: usize = 1024;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(tools_for))
@@ -45,7 +42,7 @@ async fn tools_for(
     InCall(caller): InCall,
     Path(provider): Path,
     Filters(query): Filters<AgentQuery>,
-) -> Result<axum::Json<Value>, ApiError> {
+) -> Result<Response, ApiError> {
     let provider: Provider = provider.parse().map_err(ApiError::not_found)?;
     let agent = match (&caller.grant, query.agent) {
         (Grant::Call { call_id, key }, asked) => {
@@ -62,13 +59,14 @@ async fn tools_for(
     };
     let list = with_offered(&caller, agent.as_deref(), |tools| {
         let entries = tools.iter().map(|tool| (tool.name.as_str(), tool.description.as_str(), tool.schema.inlined()));
-        provider::tool_list(provider, entries)
+        provider::tool_list(provider, entries).map(|list| axum::Json(list).into_response())
     });
-    list.map(axum::Json).map_err(|message| ApiError::new(StatusCode::CONFLICT, "unsupported_name", message))
+    list.map_err(|message| ApiError::new(StatusCode::CONFLICT, "unsupported_name", message))
 }
 
-/// Makes a list of an agent's tools. A long one is made without holding up the dispatches on this thread.
+/// Makes a list of an agent's tools. Writing out its `$ref`s can make even one tool large, so it is always made
+/// without holding up the dispatches on this thread.
 pub(super) fn with_offered<T>(caller: &Caller, agent: Option<&str>, list: impl FnOnce(&[&Arc<Tool>]) -> T) -> T {
     let tools: Vec<_> = caller.tenant.tools.offered(agent).collect();
-    heavy::if_large(tools.len() * BYTES_PER_TOOL, || list(&tools))
+    heavy::always(|| list(&tools))
 }
