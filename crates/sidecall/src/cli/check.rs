@@ -29,14 +29,19 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let loaded = tool_file::load(&args.file, &Inherited::default());
     let mut out = io::BufWriter::new(io::stdout().lock());
-    match (&loaded, args.json) {
-        (Ok(loaded), false) => write_report(&mut out, &args.file, &loaded.tools)?,
-        (Ok(loaded), true) => writeln!(out, "{:#}", to_json(&args.file, &loaded.tools))?,
-        (Err(error), false) => error.print()?,
-        (Err(error), true) => writeln!(out, "{:#}", error.to_json())?,
+    let written = match (&loaded, args.json) {
+        (Ok(loaded), false) => write_report(&mut out, &args.file, &loaded.tools),
+        (Ok(loaded), true) => writeln!(out, "{:#}", to_json(&args.file, &loaded.tools)),
+        (Err(error), false) => error.print(),
+        (Err(error), true) => writeln!(out, "{:#}", error.to_json()),
+    };
+    let written = written.and_then(|()| out.flush());
+    // The verdict stands even if nobody reads the mistakes.
+    if loaded.is_err() {
+        return Ok(ExitCode::from(super::WRONG_INPUT));
     }
-    out.flush()?;
-    Ok(if loaded.is_ok() { ExitCode::SUCCESS } else { ExitCode::from(super::WRONG_INPUT) })
+    written?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn to_json(path: &Path, set: &ToolSet) -> Value {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use super::serve::stop_signal;
+use super::serve::{address, stop_signal};
 use crate::demo::Demo;
 
 #[derive(clap::Args)]
@@ -13,7 +13,7 @@ pub(super) struct Args {
     #[arg(long)]
     once: bool,
     /// The address to listen on [default: 127.0.0.1:8640, or any free port if that is taken]
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
     listen: Option<SocketAddr>,
 }
 

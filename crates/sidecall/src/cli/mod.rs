@@ -14,11 +14,11 @@ mod rekey;
 mod serve;
 mod storage;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 use console::style;
 
 use crate::tool_file::LoadError;
@@ -60,8 +60,17 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// An empty variable counts as unset, since that is how Compose and its like pass one on.
+fn parse() -> Cli {
+    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.as_encoded_bytes().trim_ascii().is_empty());
+    let unless_empty =
+        |flag: Arg| if flag.get_env().map(ToOwned::to_owned).is_some_and(is_empty) { flag.env(None) } else { flag };
+    let matches = Cli::command().mut_subcommands(|command| command.mut_args(unless_empty)).get_matches();
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match parse().command {
         Command::Demo(args) => block_on(demo::run(args)),
         Command::Check(args) => check::run(args),
         Command::Dispatch(args) => block_on(dispatch::run(args)),
@@ -84,7 +93,7 @@ fn fail(error: &anyhow::Error, status: u8) -> ExitCode {
         // Whoever was reading has seen enough, as `head` does.
         return ExitCode::SUCCESS;
     } else {
-        eprintln!("{}: {error:#}", style("error").for_stderr().red().bold());
+        writeln!(io::stderr(), "{}: {error:#}", style("error").for_stderr().red().bold()).ok();
     }
     ExitCode::from(status)
 }
@@ -100,6 +109,6 @@ fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "sidecall", &mut script);
-    io::Write::write_all(&mut io::stdout(), &script)?;
+    io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,7 @@
 //! `sidecall serve`.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -16,8 +16,8 @@ pub(super) struct Args {
     /// The default tenant's tool file; it is reloaded when it changes
     #[arg(long, env = "SIDECALL_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The address to listen on
-    #[arg(long, env = "SIDECALL_LISTEN", value_name = "ADDRESS", default_value_t = DEFAULT_ADDRESS)]
+    /// The IP address or host name to listen on, and the port
+    #[arg(long, env = "SIDECALL_LISTEN", value_name = "ADDRESS", value_parser = address, default_value_t = DEFAULT_ADDRESS)]
     listen: SocketAddr,
     #[command(flatten)]
     storage: storage::Args,
@@ -53,6 +53,11 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     tracing::info!(address = %server.address, "listening");
     server.run(stop).await?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Of a name's addresses an IPv4 one is preferred, so that `localhost` is where the other commands look by default.
+pub(super) fn address(text: &str) -> io::Result<SocketAddr> {
+    text.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| io::Error::other("this name has no address"))
 }
 
 fn seconds(text: &str) -> anyhow::Result<Duration> {

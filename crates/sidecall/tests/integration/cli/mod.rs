@@ -1,9 +1,10 @@
-//! The commands `dispatch`, `demo`, `logs` and `apply`.
+//! The commands.
 
 mod apply;
 mod demo;
 mod dispatch;
 mod logs;
+mod shell;
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
