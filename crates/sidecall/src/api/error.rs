@@ -97,6 +97,7 @@ impl From<DirectoryError> for ApiError {
             Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
             OverLimit(_) => (StatusCode::BAD_REQUEST, "over_limit"),
             FromFile | DefaultTenant => (StatusCode::CONFLICT, "read_only"),
+            ChangedMeanwhile => (StatusCode::CONFLICT, "changed_meanwhile"),
             InUse(_) => (StatusCode::CONFLICT, "in_use"),
             SecretInFile => (StatusCode::CONFLICT, "secret_in_file"),
             Mistakes(all) => {

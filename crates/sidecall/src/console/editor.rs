@@ -32,9 +32,6 @@ endpoint:
   method: POST
 ";
 
-const CHANGED_MEANWHILE: &str =
-    "Nothing was saved, because someone changed this after you opened it. Save again to overwrite their change.";
-
 enum Subject {
     NewTool,
     Tool(String),
@@ -52,28 +49,46 @@ impl Subject {
         Ok(heavy::always(|| to_yaml(&stored)))
     }
 
-    /// Gives the address of what was saved.
-    async fn save(&self, session: &Session, value: Value, dry_run: bool) -> Result<String, DirectoryError> {
+    /// Gives the address of what was saved. `opened` is the [`basis`] of the text that the edit began with.
+    async fn save(
+        &self,
+        session: &Session,
+        value: Value,
+        opened: &str,
+        dry_run: bool,
+    ) -> Result<String, DirectoryError> {
         let Session { app, tenant, .. } = session;
-        let refuse = |problem, fix| Err(vec![Mistake::new("/function/name", problem).fix(fix)].into());
+        let refusal = |problem, fix| DirectoryError::from(vec![Mistake::new("/function/name", problem).fix(fix)]);
+        let unchanged =
+            |stored: Value| (basis(&to_yaml(&stored)) == opened).then_some(()).ok_or(DirectoryError::ChangedMeanwhile);
         let name = match (self, tool::name_of(&value)) {
             (Self::File, _) => {
-                app.directory.put_config(tenant, value, BTreeMap::new(), dry_run).await?;
+                if dry_run {
+                    app.directory.put_config(tenant, value, BTreeMap::new(), true).await?;
+                } else {
+                    let replace = |stored, _: &_| unchanged(stored).map(|()| value.clone());
+                    app.directory.edit_config(tenant, BTreeMap::new(), replace).await?;
+                }
                 return Ok("/console/tools".to_owned());
             }
-            (_, None) => return refuse("this is not one tool with a name", "give it a `function` with a `name`"),
-            (Self::NewTool, Some(name)) if app.directory.tool(tenant, name).is_ok() => {
-                return refuse("there is a tool with this name already", "choose another, or edit that one");
-            }
+            (_, None) => return Err(refusal("this is not one tool with a name", "give it a `function` with a `name`")),
             (Self::Tool(old), Some(name)) if old != name => {
-                return refuse("a tool cannot be renamed here", "add a new tool, or edit the whole tool file");
+                return Err(refusal("a tool cannot be renamed here", "add a new tool, or edit the whole tool file"));
             }
             (_, Some(name)) => name.to_owned(),
         };
+        let may_replace = |stored: Option<Value>| match (self, stored) {
+            (Self::NewTool, Some(_)) => {
+                Err(refusal("there is a tool with this name already", "choose another, or edit that one"))
+            }
+            (Self::Tool(_), stored) if !dry_run => unchanged(stored.unwrap_or_default()),
+            _ => Ok(()),
+        };
         if dry_run {
+            may_replace(app.directory.tool(tenant, &name).ok())?;
             app.directory.check_tool(tenant, &name, &value)?;
         } else {
-            app.directory.put_tool(tenant, &name, value).await?;
+            app.directory.put_tool_if(tenant, &name, value, may_replace).await?;
         }
         Ok(format!("/console/tools/{name}"))
     }
@@ -125,18 +140,22 @@ async fn submit(Posted { session, fields }: Posted, subject: Subject) -> Answer 
     let _turn = session.app.directory.turn_for_file(&session.tenant).await?;
     let (text, dry_run) = (fields.get("text"), fields.get("intent") == "check");
     let (document, mut mistakes) = survey(text);
-    let basis = if dry_run { fields.get("basis").to_owned() } else { basis(&subject.text(&session)?) };
-    let mut problem = (basis != fields.get("basis")).then(|| CHANGED_MEANWHILE.to_owned());
-    if mistakes.is_empty() && problem.is_none() {
-        match subject.save(&session, document.value().clone(), dry_run).await {
+    let (mut opened, mut problem) = (fields.get("basis").to_owned(), None);
+    if mistakes.is_empty() {
+        match subject.save(&session, document.value().clone(), &opened, dry_run).await {
             Ok(address) if !dry_run => return go_to(&address),
             Ok(_) => {}
             Err(DirectoryError::Mistakes(found)) => mistakes = found,
-            Err(other) => problem = Some(sentence(&other.into())),
+            Err(other) => {
+                if let DirectoryError::ChangedMeanwhile = other {
+                    opened = basis(&subject.text(&session)?);
+                }
+                problem = Some(sentence(&other.into()));
+            }
         }
     }
     let marked = heavy::if_large(text.len(), || Marked::of(&document, mistakes));
-    let editor = Editor { session: &session, subject: &subject, text, basis: &basis, marked, checked: true, problem };
+    let editor = Editor { session: &session, subject: &subject, text, basis: &opened, marked, checked: true, problem };
     with_status(if dry_run { StatusCode::OK } else { StatusCode::BAD_REQUEST }, editor.respond())
 }
 

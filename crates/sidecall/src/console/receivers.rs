@@ -3,35 +3,35 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use sidecall_core::tool::Receiver;
 
 use super::form::{Posted, Question};
 use super::page::{Answer, Path};
 use super::session::Session;
 use super::settings::{ADDRESS, conclude};
 use crate::api::ApiError;
-use crate::tenant::Tenants;
+use crate::directory::DirectoryError;
 
-/// `edit` also gets each receiver's key, in the order of the list.
+/// `edit` also gets the receivers as they are compiled, in the order of the list.
 async fn change(
     Session { app, tenant, .. }: &Session,
-    edit: impl FnOnce(&mut Vec<Value>, Vec<&str>) -> Result<(), ApiError>,
+    edit: impl Fn(&mut Vec<Value>, &[Receiver]) -> Result<(), DirectoryError>,
 ) -> Result<(), ApiError> {
     let _turn = app.directory.turn_for_file(tenant).await?;
-    // The session's snapshot is from before this turn.
-    let latest = Tenants::get(&*app.directory, tenant.key).unwrap_or_else(|| tenant.clone());
-    let mut file = app.directory.config(tenant)?;
-    let mut receivers = file["notifications"].as_array().cloned().unwrap_or_default();
-    edit(&mut receivers, latest.tools.notifications.iter().map(|receiver| receiver.key.as_str()).collect())?;
-    file["notifications"] = receivers.into();
-    app.directory.put_config(tenant, file, BTreeMap::new(), false).await?;
-    Ok(())
+    let changing = app.directory.edit_config(tenant, BTreeMap::new(), |mut file, tools| {
+        let mut receivers = file["notifications"].as_array().cloned().unwrap_or_default();
+        edit(&mut receivers, &tools.notifications)?;
+        file["notifications"] = receivers.into();
+        Ok(file)
+    });
+    Ok(changing.await?)
 }
 
 pub(super) async fn add(posted: Posted) -> Answer {
     let given =
         ["url", "signing_secret", "dialect"].map(|key| Some((key.to_owned(), json!(posted.fields.given(key)?))));
     let adding = change(&posted.session, |receivers, _| {
-        receivers.push(Value::Object(given.into_iter().flatten().collect()));
+        receivers.push(Value::Object(given.iter().flatten().cloned().collect()));
         Ok(())
     });
     conclude(&posted, "notifications", adding.await).await
@@ -43,9 +43,9 @@ pub(super) async fn remove(Path(key): Path, posted: Posted) -> Answer {
     if let Some(page) = posted.ask_first(question) {
         return page;
     }
-    let removing = change(&posted.session, |receivers, keys| {
-        let at = keys.iter().position(|each| *each == key).filter(|_| keys.len() == receivers.len());
-        receivers.remove(at.ok_or_else(|| ApiError::not_found("this receiver is no longer in the tool file"))?);
+    let removing = change(&posted.session, |receivers, compiled| {
+        let at = compiled.iter().position(|each| each.key == key).filter(|_| compiled.len() == receivers.len());
+        receivers.remove(at.ok_or_else(|| DirectoryError::Missing("receiver", key.clone()))?);
         Ok(())
     });
     conclude(&posted, "notifications", removing.await).await

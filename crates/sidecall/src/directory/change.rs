@@ -5,9 +5,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use sidecall_core::tool::ToolSet;
+
 use super::compiled::Compiled;
 use super::contents::Contents;
-use super::index::Account;
+use super::index::{Account, State, Update};
 use super::{Directory, DirectoryError, Result};
 use crate::heavy;
 use crate::store::{Commit, Standing, StoreError, TenantKey};
@@ -19,6 +21,8 @@ pub(super) const MAX_TRIES: u32 = 40;
 /// A tenant being edited.
 pub(super) struct Draft {
     pub(super) contents: Contents,
+    /// What the contents compiled to before the edit.
+    pub(super) before: Arc<ToolSet>,
     /// An edit that has compiled all of the contents itself leaves the outcome here.
     pub(super) compiled: Option<Compiled>,
 }
@@ -32,7 +36,8 @@ impl Directory {
             let old = self.latest(&tenant.id).await?.filter(|old| old.tenant.key == tenant.key);
             let old = old.ok_or_else(|| DirectoryError::missing("tenant", &tenant.id))?;
             let (answer, contents, compiled) = heavy::always(|| {
-                let mut draft = Draft { contents: old.contents.clone(), compiled: None };
+                let mut draft =
+                    Draft { contents: old.contents.clone(), before: old.compiled.tools.clone(), compiled: None };
                 let answer = edit(&mut draft)?;
                 draft.contents.check_size()?;
                 let compiled = draft.compiled.map_or_else(|| recompiled(&old, &draft.contents), Ok)?;
@@ -76,7 +81,7 @@ impl Directory {
             self.store.of(key).save_tenant(standing, id, heavy::always(|| sealed.collect()))
         };
         let Some(revision) = self.commit(id, old.map(|old| old.revision), write).await? else { return Ok(false) };
-        self.publish(key_at(revision), id, revision, contents, compiled);
+        self.publish(Update { key: key_at(revision), revision, state: State::served(id, contents, compiled) });
         Ok(true)
     }
 

@@ -18,6 +18,8 @@ pub(super) struct Compiled {
     pub(super) tools: Arc<ToolSet>,
     /// Why tools are missing. A file with mistakes is never stored, but a newer sidecall may be stricter.
     pub(super) mistakes: Vec<Mistake>,
+    /// False if a mistake outside the tools has left it with none of the file, not even its receivers.
+    pub(super) has_settings: bool,
 }
 
 /// What becomes of one of the tenant's tools.
@@ -32,7 +34,7 @@ impl Compiled {
     pub(super) fn of_file(id: &str, file: &Value, contents: &Contents) -> Result<Self, Vec<Mistake>> {
         let tools = tool::compile(file, &|name| contents.secret(name), &inherited(id, contents))?;
         tools.check_certificates(egress::check_identity)?;
-        Ok(Self { tools: Arc::new(tools), mistakes: Vec::new() })
+        Ok(Self { tools: Arc::new(tools), mistakes: Vec::new(), has_settings: true })
     }
 
     pub(super) fn of(id: &str, contents: &Contents, before: Option<(&Contents, &Self)>) -> Self {
@@ -58,13 +60,17 @@ impl Compiled {
         let mut plans: Vec<_> =
             contents.tools.iter().map(|(name, is)| kept(name, is).map_or(Plan::Compile, Plan::Keep)).collect();
         let mistakes = match carry_out(id, contents, &plans) {
-            Ok(tools) => return Self { tools: Arc::new(tools), mistakes: Vec::new() },
+            Ok(tools) => return Self { tools: Arc::new(tools), mistakes: Vec::new(), has_settings: true },
             Err(mistakes) => mistakes,
         };
         let broken: BTreeSet<_> = mistakes.iter().filter_map(|mistake| Some(in_tool(mistake)?.0)).collect();
         broken.into_iter().for_each(|at| plans[at] = Plan::LeaveOut);
-        let tools = carry_out(id, contents, &plans).unwrap_or_else(|_| no_tools(id, contents));
-        Self { tools: Arc::new(tools), mistakes }
+        let tools = carry_out(id, contents, &plans);
+        Self {
+            has_settings: tools.is_ok(),
+            tools: Arc::new(tools.unwrap_or_else(|_| no_tools(id, contents))),
+            mistakes,
+        }
     }
 }
 

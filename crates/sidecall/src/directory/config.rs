@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use sidecall_core::tool::{self, Mistake};
+use sidecall_core::tool::{self, Mistake, ToolSet};
 use tokio::sync::OwnedMutexGuard;
 
 use super::change::{Draft, recompiled};
@@ -57,25 +57,41 @@ impl Directory {
         secrets: BTreeMap<String, String>,
         dry_run: bool,
     ) -> Result<Difference> {
+        self.change_config(tenant, |draft| set_file(draft, &tenant.id, file.clone(), &secrets, dry_run)).await
+    }
+
+    /// As [`Self::put_config`], with the file that `edit` makes of the stored one, so that no change on any node can
+    /// come between reading and writing. `edit` gets it masked, with what it compiles to, and may run more than once.
+    pub(crate) async fn edit_config(
+        &self,
+        tenant: &Tenant,
+        secrets: BTreeMap<String, String>,
+        edit: impl Fn(Value, &ToolSet) -> Result<Value>,
+    ) -> Result<()> {
         self.change_config(tenant, |draft| {
-            let (mut file, mut contents) = (file.clone(), draft.contents.clone());
-            tool::unmask(&mut file, &contents.file())?;
-            secrets.iter().try_for_each(|(name, value)| secrets::set(&mut contents.secrets, name, value))?;
-            let compiled = Compiled::of_file(&tenant.id, &file, &contents)?;
-            contents.set_file(file)?;
-            contents.check_size()?;
-            let difference = Difference::between(&draft.contents, &contents, compiled.tools.notes(), dry_run);
-            if !dry_run {
-                *draft = Draft { contents, compiled: Some(compiled) };
-            }
-            Ok(difference)
+            let file = edit(tool::masked(&draft.contents.file()), &draft.before)?;
+            set_file(draft, &tenant.id, file, &secrets, false).map(drop)
         })
         .await
     }
 
     /// True if the tool is new. Mistakes point into the tool.
     pub(crate) async fn put_tool(&self, tenant: &Tenant, name: &str, tool: Value) -> Result<bool> {
-        let changing = self.change_config(tenant, |draft| set_tool(&mut draft.contents, name, &tool));
+        self.put_tool_if(tenant, name, tool, |_| Ok(())).await
+    }
+
+    /// As [`Self::put_tool`], unless `check` refuses the tool that it would replace, which it gets masked.
+    pub(crate) async fn put_tool_if(
+        &self,
+        tenant: &Tenant,
+        name: &str,
+        tool: Value,
+        check: impl Fn(Option<Value>) -> Result<()>,
+    ) -> Result<bool> {
+        let changing = self.change_config(tenant, |draft| {
+            check(draft.contents.tools.get(name).map(|stored| tool::masked(&stored.value())))?;
+            set_tool(&mut draft.contents, name, &tool)
+        });
         changing.await.map_err(|error| self.as_error_of_tool(tenant, name, error))
     }
 
@@ -118,6 +134,26 @@ impl Directory {
     pub(super) async fn change_config<T>(&self, tenant: &Tenant, edit: impl Fn(&mut Draft) -> Result<T>) -> Result<T> {
         if self.is_read_only(tenant) { Err(DirectoryError::FromFile) } else { self.change(tenant, edit).await }
     }
+}
+
+fn set_file(
+    draft: &mut Draft,
+    id: &str,
+    mut file: Value,
+    secrets: &BTreeMap<String, String>,
+    dry_run: bool,
+) -> Result<Difference> {
+    let mut contents = draft.contents.clone();
+    tool::unmask(&mut file, &contents.file())?;
+    secrets.iter().try_for_each(|(name, value)| secrets::set(&mut contents.secrets, name, value))?;
+    let compiled = Compiled::of_file(id, &file, &contents)?;
+    contents.set_file(file)?;
+    contents.check_size()?;
+    let difference = Difference::between(&draft.contents, &contents, compiled.tools.notes(), dry_run);
+    if !dry_run {
+        (draft.contents, draft.compiled) = (contents, Some(compiled));
+    }
+    Ok(difference)
 }
 
 /// True if the tool is new.

@@ -35,6 +35,10 @@ pub(crate) enum DirectoryError {
         "the tool file sets its own `signing_secret`, so a new one would not be used; change it there, or remove it"
     )]
     SecretInFile,
+    #[error(
+        "nothing was saved, because someone changed this after you opened it. Save again to overwrite their change"
+    )]
+    ChangedMeanwhile,
     #[error("too many other changes got in the way; try again")]
     Busy,
     #[error("the master key is not the one that encrypts this store; start the server with that one")]

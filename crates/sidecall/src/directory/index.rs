@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 use sidecall_core::address::Allow;
 use sidecall_core::tool::{self, DEFAULT_TENANT_ID, ToolSet};
@@ -12,7 +12,7 @@ use super::compiled::Compiled;
 use super::contents::Contents;
 use super::profile::{KeyHash, Profile, Scope};
 use super::{Directory, DirectoryError, Result};
-use crate::store::TenantKey;
+use crate::store::{Queue, TenantKey};
 use crate::tenant::{Limiter, Tenant};
 use crate::tool_file::Loaded;
 
@@ -38,13 +38,42 @@ pub(super) struct ConfigFile {
     tools: Arc<ToolSet>,
 }
 
+/// What has become of a tenant at a revision.
+pub(super) struct Update {
+    pub(super) key: TenantKey,
+    pub(super) revision: i64,
+    pub(super) state: State,
+}
+
+pub(super) enum State {
+    Served(Box<Served>),
+    /// It exists, but cannot be read.
+    Damaged,
+    Deleted,
+}
+
+pub(super) struct Served {
+    id: Arc<str>,
+    contents: Contents,
+    compiled: Compiled,
+}
+
+impl State {
+    pub(super) fn served(id: &str, contents: Contents, compiled: Compiled) -> Self {
+        Self::Served(Box::new(Served { id: id.into(), contents, compiled }))
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Index {
+    /// Every change up to this revision is in it.
+    pub(super) seen: i64,
     accounts: HashMap<TenantKey, Arc<Account>>,
     ids: HashMap<Arc<str>, TenantKey>,
     keys: HashMap<KeyHash, (TenantKey, Scope)>,
-    /// The revision at which each went, so that a slow load cannot bring one back.
-    withdrawn: Arc<HashMap<TenantKey, i64>>,
+    /// The revision at which each went, if that is above `seen`, so that a slow load cannot bring one back.
+    withdrawn: HashMap<TenantKey, i64>,
+    damaged: HashSet<TenantKey>,
     file: Option<Arc<ConfigFile>>,
 }
 
@@ -66,9 +95,16 @@ impl Index {
         Some((self.account(*tenant)?, *scope))
     }
 
-    /// The last revision of this tenant that the node has dealt with; 0 if none.
+    /// The node has dealt with this tenant's changes up to this revision.
     pub(super) fn revision(&self, key: TenantKey) -> i64 {
-        self.account(key).map(|account| account.revision).or(self.withdrawn.get(&key).copied()).unwrap_or(0)
+        self.account(key).map(|account| account.revision).or(self.withdrawn.get(&key).copied()).unwrap_or(self.seen)
+    }
+
+    /// Whether the receiver or its tenant is gone, and is not just missing because it could not be loaded.
+    pub(super) fn has_removed(&self, Queue { tenant, receiver }: &Queue) -> bool {
+        let Some(account) = self.account(*tenant) else { return !self.damaged.contains(tenant) };
+        let has_settings = account.compiled.has_settings || self.file_of(*tenant).is_some();
+        has_settings && account.tenant.tools.notifications.iter().all(|each| each.key != *receiver)
     }
 
     pub(super) fn file_of(&self, key: TenantKey) -> Option<&Arc<ConfigFile>> {
@@ -102,21 +138,32 @@ impl Directory {
     }
 
     /// Puts a revision of a tenant into effect, unless a later one is.
-    pub(super) fn publish(&self, key: TenantKey, id: &str, revision: i64, contents: Contents, compiled: Compiled) {
+    pub(super) fn publish(&self, update: Update) {
+        self.publish_all([update], 0);
+    }
+
+    /// The same for many, at the cost of one. With them, every change up to `seen` has been published.
+    pub(super) fn publish_all(&self, updates: impl IntoIterator<Item = Update>, seen: i64) {
         self.swap_index(|index| {
-            if revision > index.revision(key) {
-                self.replace(index, key, id, revision, contents, compiled);
-            }
+            updates.into_iter().for_each(|update| self.apply(index, update));
+            index.seen = index.seen.max(seen);
+            index.withdrawn.retain(|_, revision| *revision > index.seen);
+            index.withdrawn.shrink_to_fit();
         });
     }
 
-    pub(super) fn withdraw(&self, key: TenantKey, revision: i64) {
-        self.swap_index(|index| {
-            if revision > index.revision(key) {
-                index.remove(key);
-                Arc::make_mut(&mut index.withdrawn).insert(key, revision);
-            }
-        });
+    fn apply(&self, index: &mut Index, Update { key, revision, state }: Update) {
+        if revision <= index.revision(key) {
+            return;
+        }
+        index.damaged.remove(&key);
+        match state {
+            State::Served(served) => return self.replace(index, key, revision, *served),
+            State::Damaged => _ = index.damaged.insert(key),
+            State::Deleted => {}
+        }
+        index.remove(key);
+        index.withdrawn.insert(key, revision);
     }
 
     /// Gives the default tenant the tools of its `--config` file, and makes it read-only.
@@ -125,14 +172,8 @@ impl Directory {
         self.swap_index(|index| {
             index.file = Some(Arc::new(file));
             if let Some(old) = index.account(TenantKey::DEFAULT).cloned() {
-                self.replace(
-                    index,
-                    old.tenant.key,
-                    &old.tenant.id,
-                    old.revision,
-                    old.contents.clone(),
-                    old.compiled.clone(),
-                );
+                let (id, contents, compiled) = (old.tenant.id.clone(), old.contents.clone(), old.compiled.clone());
+                self.replace(index, old.tenant.key, old.revision, Served { id, contents, compiled });
             }
         });
     }
@@ -144,15 +185,7 @@ impl Directory {
         self.index.store(Arc::new(index));
     }
 
-    fn replace(
-        &self,
-        index: &mut Index,
-        key: TenantKey,
-        id: &str,
-        revision: i64,
-        contents: Contents,
-        compiled: Compiled,
-    ) {
+    fn replace(&self, index: &mut Index, key: TenantKey, revision: i64, Served { id, contents, compiled }: Served) {
         let (old, profile) = (index.remove(key), &contents.profile);
         let keeping = |same: &dyn Fn(&Profile) -> bool| {
             old.as_ref().filter(|old| same(&old.contents.profile)).map(|old| &old.tenant)
@@ -161,7 +194,7 @@ impl Directory {
         let limiter = keeping(&|old| old.limits == profile.limits).map(|old| old.limiter.clone());
         let tenant = Arc::new(Tenant {
             key,
-            id: id.into(),
+            id,
             tools: index.file_of(key).map_or(&compiled.tools, |file| &file.tools).clone(),
             client: client.unwrap_or_else(|| self.setup.egress.client(self.allow(key, profile))),
             limiter: limiter.unwrap_or_else(|| Arc::new(Limiter::new(profile.limits))),

@@ -41,7 +41,7 @@ pub(crate) use self::seal::MasterKey;
 pub(crate) use self::secrets::{SecretView, Signing};
 pub(crate) use self::tenants::{Credentials, TenantSettings, TenantView};
 use crate::egress::Egress;
-use crate::store::{Store, TenantKey};
+use crate::store::{Queue, Store, TenantKey};
 use crate::tenant::{Tenant, Tenants};
 
 type Result<T, E = DirectoryError> = std::result::Result<T, E>;
@@ -94,5 +94,9 @@ impl Tenants for Directory {
 
     fn all(&self) -> Vec<Arc<Tenant>> {
         self.index.load().accounts().map(|account| account.tenant.clone()).collect()
+    }
+
+    fn has_removed(&self, queue: &Queue) -> bool {
+        self.index.load().has_removed(queue)
     }
 }

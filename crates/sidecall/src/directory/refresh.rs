@@ -2,8 +2,8 @@
 //! change of this node's own whose request was dropped, or whose commit was never confirmed.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::compiled::Compiled;
 use super::contents::Contents;
+use super::index::{State, Update};
 use super::{Directory, DirectoryError, Result};
 use crate::heavy;
 use crate::store::{StoreError, TenantKey, TenantRow};
@@ -25,8 +26,6 @@ pub(super) const STALE_AFTER: Duration = Duration::from_secs(5 * 60);
 const TIDY_EVERY: Duration = Duration::from_secs(2);
 
 pub(super) struct Freshness {
-    /// Every change up to this revision is in the index.
-    seen: AtomicI64,
     stale: AtomicBool,
     wanted: Notify,
     /// When the last finished refresh began.
@@ -36,7 +35,7 @@ pub(super) struct Freshness {
 impl Default for Freshness {
     fn default() -> Self {
         let began = watch::Sender::new(Instant::now());
-        Self { seen: AtomicI64::new(0), stale: AtomicBool::new(false), wanted: Notify::new(), began }
+        Self { stale: AtomicBool::new(false), wanted: Notify::new(), began }
     }
 }
 
@@ -102,25 +101,35 @@ impl Directory {
 
     /// A tenant that cannot be loaded does not keep the others from being.
     pub(super) async fn refresh(&self) -> Result<()> {
-        let rows = self.store.tenants_changed_since(self.freshness.seen.load(Relaxed)).await?;
-        let mut outcome = Ok(());
+        let seen = self.index.load().seen;
+        let rows = self.store.tenants_changed_since(seen).await?;
+        let Some(latest) = rows.iter().map(|row| row.revision).max() else { return Ok(()) };
+        let (mut updates, mut outcome) = (Vec::new(), Ok(()));
         for row in &rows {
-            match self.catch_up_with(row).await {
+            match self.load(row).await {
+                Ok(update) => updates.extend(update),
                 Err(DirectoryError::Store(error @ StoreError::Damaged(_))) if row.key != TenantKey::DEFAULT => {
                     tracing::error!(tenant = row.id, %error, "this tenant is not served");
-                    self.withdraw(row.key, row.revision);
+                    updates.push(Update { key: row.key, revision: row.revision, state: State::Damaged });
                 }
-                loaded => outcome = outcome.and(loaded),
+                Err(error) => outcome = outcome.and(Err(error)),
             }
         }
-        outcome?;
-        self.freshness.seen.fetch_max(rows.iter().map(|row| row.revision).max().unwrap_or(0), Relaxed);
-        Ok(())
+        heavy::always(|| self.publish_all(updates, if outcome.is_ok() { latest } else { seen }));
+        outcome
     }
 
     pub(super) async fn catch_up_with(&self, row: &TenantRow) -> Result<()> {
+        if let Some(update) = self.load(row).await? {
+            self.publish(update);
+        }
+        Ok(())
+    }
+
+    /// None if the index has this revision already.
+    async fn load(&self, row: &TenantRow) -> Result<Option<Update>> {
         if row.revision <= self.index.load().revision(row.key) {
-            return Ok(());
+            return Ok(None);
         }
         let old = self.index.load().account(row.key).cloned();
         let stored = match row.id {
@@ -128,8 +137,7 @@ impl Directory {
             None => None,
         };
         let Some((TenantRow { key, id: Some(id), revision }, entries)) = stored else {
-            self.withdraw(row.key, row.revision);
-            return Ok(());
+            return Ok(Some(Update { key: row.key, revision: row.revision, state: State::Deleted }));
         };
         heavy::always(|| {
             let before = old.as_ref().map(|old| (&old.contents, &old.compiled));
@@ -139,8 +147,7 @@ impl Directory {
                 let mistakes = compiled.mistakes.len();
                 tracing::error!(tenant = id, mistakes, %first, "stored tools no longer compile; GET /v1/tools says why");
             }
-            self.publish(key, &id, revision, contents, compiled);
-            Ok(())
+            Ok(Some(Update { key, revision, state: State::served(&id, contents, compiled) }))
         })
     }
 }

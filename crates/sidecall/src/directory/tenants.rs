@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 use super::change::MAX_TRIES;
 use super::compiled::Compiled;
 use super::contents::Contents;
+use super::index::{State, Update};
 use super::profile::{self, Profile};
 use super::{Directory, DirectoryError, Result, Scope};
 use crate::store::{StoreError, TenantKey};
@@ -158,7 +159,7 @@ impl Directory {
             let delete =
                 |standing| self.store.of(row.key).delete_tenant(standing, self.store.now() + LAST_WRITES_WITHIN);
             if let Some(revision) = self.commit(id, Some(row.revision), delete).await? {
-                self.withdraw(row.key, revision);
+                self.publish(Update { key: row.key, revision, state: State::Deleted });
                 timeout(ERASE_WAIT, self.erase(row.key)).await.ok();
                 return Ok(());
             }

@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 use sidecall_core::id::Id;
 
 use super::contents::{Contents, Definition};
+use super::index::{State, Update};
 use super::refresh::STALE_AFTER;
 use super::*;
+use crate::store::Entry;
 
 const OPERATOR: &str = "the operator's key";
 const HOUR: Duration = Duration::from_secs(60 * 60);
@@ -188,6 +190,58 @@ async fn settings_that_no_longer_compile_purge_no_record_early() {
     old.store_unchecked(|contents| contents.settings = Definition::of(&settings, 0).unwrap()).await;
     let tenant = old.another_node().await.acme();
     assert!(tenant.tools.retention_days >= 400 && tenant.is_forgetful());
+}
+
+#[tokio::test]
+async fn a_receiver_is_not_taken_for_removed_while_its_tenant_fails_to_load() {
+    let (directory, _) = Directory::with_acme().await;
+    let file = json!({"notifications": [{"url": "http://127.0.0.1:1/audit", "dialect": "unsigned"}]});
+    directory.put_config(&directory.acme(), file, BTreeMap::new(), false).await.unwrap();
+    let tenant = directory.acme();
+    let queue = Queue { tenant: tenant.key, receiver: tenant.tools.notifications[0].key.clone() };
+    assert!(!directory.has_removed(&queue));
+    assert!(directory.has_removed(&Queue { receiver: "another".into(), ..queue.clone() }));
+
+    let settings = json!({"no_longer_a_key": 1});
+    directory.store_unchecked(|contents| contents.settings = Definition::of(&settings, 0).unwrap()).await;
+    assert!(!directory.another_node().await.has_removed(&queue));
+
+    let sealed = Some(master_key().seal(tenant.key, "another place", ""));
+    let (damaged, standing) =
+        (Entry { name: "secret/A".into(), position: 0, sealed }, directory.standing().await.unwrap());
+    directory.store.commit(directory.store.of(tenant.key).save_tenant(standing, "acme", vec![damaged])).await.unwrap();
+    let other = directory.another_node().await;
+    assert!(other.get(tenant.key).is_none() && !other.has_removed(&queue));
+
+    other.delete_tenant("acme").await.unwrap();
+    assert!(other.has_removed(&queue));
+}
+
+#[tokio::test]
+async fn a_slow_load_cannot_bring_a_deleted_tenant_back() {
+    let (directory, _) = Directory::with_acme().await;
+    let old = directory.account(&directory.acme()).unwrap();
+    directory.delete_tenant("acme").await.unwrap();
+    // Its own mark holds it off at first, and after a refresh the revision that the node has seen.
+    for _ in 0..2 {
+        let state = State::served("acme", old.contents.clone(), old.compiled.clone());
+        directory.publish(Update { key: old.tenant.key, revision: old.revision, state });
+        assert!(directory.get(old.tenant.key).is_none());
+        directory.refresh().await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn an_edit_keeps_what_another_node_has_just_changed() {
+    let (directory, _) = Directory::with_acme().await;
+    let tenant = directory.acme();
+    directory.another_node().await.put_tool(&tenant, "a", tool("a", "theirs")).await.unwrap();
+    let editing = directory.edit_config(&tenant, BTreeMap::new(), |mut file, _| {
+        file["tools"].as_array_mut().unwrap().push(tool("b", "ours"));
+        Ok(file)
+    });
+    editing.await.unwrap();
+    assert_eq!(directory.offered(None), ["a: theirs", "b: ours"]);
 }
 
 #[tokio::test]

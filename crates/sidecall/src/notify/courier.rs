@@ -81,8 +81,7 @@ impl Courier {
                     return Ok(());
                 }
             }
-            while addressee(&*self.tenants, &self.queue).is_none() && self.store().discard(&self.queue.receiver).await?
-            {
+            while self.tenants.has_removed(&self.queue) && self.store().discard(&self.queue.receiver).await? {
                 self.notifier.erased.store(true, Relaxed);
             }
             Ok(())
@@ -97,7 +96,9 @@ impl Courier {
         let notifier = self.notifier.clone();
         let allowance = if self.pace.proven { &notifier.proven } else { &notifier.doubtful };
         let mut extra: Vec<_> = (1..self.pace.window()).map_while(|_| allowance.try_acquire().ok()).collect();
+        let turn = notifier.claiming.acquire().await;
         let batch = self.store().claim(&receiver.key, extra.len() + 1, self.now() + LEASE).await?;
+        drop(turn);
         let Some(others) = batch.len().checked_sub(1) else { return Ok(None) };
         extra.truncate(others);
         let round = self.send(&tenant, receiver, batch).await;

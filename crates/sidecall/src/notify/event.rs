@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sidecall_core::context::Channel;
+use sidecall_core::envelope::event_type;
 use sidecall_core::fingerprint::Fingerprint;
 use sidecall_core::json;
 use sidecall_core::outcome::ErrorCode;
@@ -44,10 +45,7 @@ impl Event {
     /// Every try has the same body.
     pub(super) fn into_request(self, receiver: &Receiver) -> Request {
         let (id, call_id) = (self.id(), self.record.result.call_id.clone());
-        let kind = match self.channel {
-            Channel::Phone => "telephony.tool",
-            Channel::Web => "web.tool",
-        };
+        let kind = event_type(self.channel);
         let mut body = json!({"type": kind, "event_id": id.to_string(), "data": RecordView::brief(self.record)});
         body["data"].as_object_mut().map(|data| data.shift_remove("vars"));
         receiver.blueprint.notification(json::canonical(&body).into(), id.as_u128(), &call_id)

@@ -29,6 +29,8 @@ use crate::tenant::{Tenant, Tenants};
 /// receivers which hang cannot use up that of those which answer.
 const REQUESTS_TO_PROVEN: usize = 512;
 const REQUESTS_TO_DOUBTFUL: usize = 128;
+/// Further couriers wait before their lease begins, and not at the store while it runs out.
+const CLAIMS_AT_ONCE: usize = 8;
 
 pub(crate) struct Notifier {
     store: Arc<Store>,
@@ -37,6 +39,7 @@ pub(crate) struct Notifier {
     bell: Notify,
     proven: Semaphore,
     doubtful: Semaphore,
+    claiming: Semaphore,
     erased: AtomicBool,
 }
 
@@ -48,6 +51,7 @@ impl Notifier {
             bell: Notify::new(),
             proven: Semaphore::new(REQUESTS_TO_PROVEN),
             doubtful: Semaphore::new(REQUESTS_TO_DOUBTFUL),
+            claiming: Semaphore::new(CLAIMS_AT_ONCE),
             erased: AtomicBool::new(false),
         }
     }

@@ -10,8 +10,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::Notifier;
 use super::courier::Courier;
-use super::{Notifier, addressee};
 use crate::store::Queue;
 use crate::tenant::Tenants;
 
@@ -60,7 +60,7 @@ impl Roster {
             self.on_duty.lock().retain(|_, duty| !duty.task.is_finished());
             // The store logs its own outages, and the next look is soon.
             for (queue, due_at) in store.queues().await.unwrap_or_default() {
-                if addressee(&*self.tenants, &queue).is_none() {
+                if self.tenants.has_removed(&queue) {
                     self.assign(queue, |courier, _| courier.discard(due_at));
                 } else if due_at <= store.now() {
                     self.assign(queue, Courier::run);

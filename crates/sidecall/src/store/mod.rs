@@ -101,6 +101,8 @@ enum Database {
 #[derive(Clone, Copy)]
 enum Urgency {
     Live,
+    /// Short, but it may write, so it keeps out of the way of both.
+    Outbox,
     Browse,
 }
 

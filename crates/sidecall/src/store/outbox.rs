@@ -109,7 +109,7 @@ impl TenantStore<'_> {
             let (dispatch, failures) = (row.next()?, row.next::<i64>()?.try_into().unwrap_or(u32::MAX));
             Ok(Claimed { dispatch, failures, event: row.decoded() })
         };
-        self.store.rows(statement, Urgency::Browse, read).await
+        self.store.rows(statement, Urgency::Outbox, read).await
     }
 
     /// Stores what became of claimed notifications, and the news about their receiver.
@@ -191,7 +191,7 @@ impl Store {
         loop {
             let statement = Statement::new(sql).bind(after.tenant).bind(after.receiver).bind(i64::MAX);
             let read = |mut row: Row| Ok((Queue { tenant: row.next()?, receiver: row.next()? }, row.next()?));
-            let Some(next) = self.rows(statement, Urgency::Browse, read).await?.pop() else { return Ok(queues) };
+            let Some(next) = self.rows(statement, Urgency::Outbox, read).await?.pop() else { return Ok(queues) };
             after = next.0.clone();
             queues.push(next);
         }

@@ -53,7 +53,9 @@ impl Sqlite {
     pub(super) async fn query(&self, statement: Statement, urgency: Urgency) -> Result<Vec<Row>, StoreError> {
         let connection = match urgency {
             Urgency::Live => &self.live,
-            Urgency::Browse => self.browsing.iter().min_by_key(|each| Arc::strong_count(each)).unwrap_or(&self.live),
+            Urgency::Outbox | Urgency::Browse => {
+                self.browsing.iter().min_by_key(|each| Arc::strong_count(each)).unwrap_or(&self.live)
+            }
         };
         on_thread(connection, move |connection| {
             let mut prepared = connection.prepare_cached(&statement.sql)?;

@@ -12,7 +12,7 @@ pub(crate) use self::circuits::Circuits;
 pub(crate) use self::limits::{Limiter, Limits};
 pub(crate) use self::meters::{Delivery, LATENCY_BOUNDS, Meters, ToolMeter};
 use crate::egress::Client;
-use crate::store::TenantKey;
+use crate::store::{Queue, TenantKey};
 
 pub(crate) const DEFAULT_ID: &str = "default";
 
@@ -20,6 +20,8 @@ pub(crate) const DEFAULT_ID: &str = "default";
 pub(crate) trait Tenants: Send + Sync {
     fn get(&self, key: TenantKey) -> Option<Arc<Tenant>>;
     fn all(&self) -> Vec<Arc<Tenant>>;
+    /// Whether a queue's receiver or tenant is gone. One that has only failed to load is not.
+    fn has_removed(&self, queue: &Queue) -> bool;
 }
 
 #[derive(Clone)]
@@ -36,14 +38,14 @@ pub(crate) struct Tenant {
 }
 
 impl Tenant {
-    pub(crate) fn new(key: TenantKey, tools: ToolSet, client: Client, limits: Limits) -> Self {
-        let limiter = Arc::new(Limiter::new(limits));
+    /// The default tenant of a command that runs with no server, and with no limits.
+    pub(crate) fn standalone(tools: ToolSet, client: Client) -> Self {
         Self {
-            key,
+            key: TenantKey::DEFAULT,
             id: DEFAULT_ID.into(),
             tools: Arc::new(tools),
             client,
-            limiter,
+            limiter: Arc::new(Limiter::new(Limits::default())),
             circuits: Arc::default(),
             meters: Arc::default(),
         }

@@ -273,3 +273,31 @@ fn nodes_share_a_backlog_and_send_nothing_twice() {
     until_drained(&first);
     assert_eq!((dispatch_ids(&endpoint, "/audit").len(), endpoint.count("/audit")), (200, 200));
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: see scripts/with-postgres"]
+fn listings_that_are_stuck_hold_up_no_notification() {
+    let endpoint = Endpoint::start();
+    endpoint.on("/audit", [Reply::status(500)]);
+    let server = Server::start(Db::Postgres, file(&endpoint, &["/audit"]));
+    server.run("find", json!({}));
+    endpoint.nth("/audit", 1);
+
+    let store = &server.setup.store;
+    let sessions = |condition| format!("pg_stat_activity WHERE datname = current_database() AND {condition}");
+    let (locker, stuck) =
+        (sessions("wait_event = 'PgSleep'"), sessions("wait_event_type = 'Lock' AND application_name ~ 'browse'"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| postgres(store.url.as_ref().unwrap(), "BEGIN; LOCK dispatches; SELECT pg_sleep(25)"));
+        until("the lock to be held", || store.count(&locker) == 1);
+        let mut listings = Vec::new();
+        until("every connection for listings to be stuck", || {
+            listings.push(server.request("GET", "/v1/dispatches").begin());
+            store.count(&stuck) == 2
+        });
+        // The next try may have been claimed already.
+        endpoint.nth("/audit", endpoint.count("/audit") + 2);
+        assert_eq!(store.count(&stuck), 2);
+        store.execute(&format!("SELECT pg_cancel_backend(pid) FROM {locker}"));
+    });
+}

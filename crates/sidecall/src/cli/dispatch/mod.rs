@@ -17,14 +17,14 @@ use tokio::signal::ctrl_c;
 
 pub(super) use self::args::Args;
 use crate::dispatch::{Dispatcher, Event, ToolCall};
-use crate::store::{Store, TenantKey};
-use crate::tenant::{Limits, Tenant};
+use crate::store::Store;
+use crate::tenant::Tenant;
 use crate::terminal;
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (tools, (opening, turn), arguments) = (args.tools()?, args.call()?, args.arguments()?);
     let client = args.network.egress()?.client(args.network.allow()?);
-    let tenant = Arc::new(Tenant::new(TenantKey::DEFAULT, tools, client, Limits::default()));
+    let tenant = Arc::new(Tenant::standalone(tools, client));
     let call = ToolCall { name: args.tool.clone(), arguments, turn, ..ToolCall::default() };
 
     // With no such tool the pipeline has nothing to send, so it can give a dry run's answer too.

@@ -25,6 +25,8 @@ const BROWSING_CONNECTIONS: usize = 2;
 /// A database that sleeps while it is unused can take a while over its first connection.
 const START_PATIENCE: Duration = Duration::from_secs(15);
 const WRITE_PATIENCE: Duration = Duration::from_secs(10);
+/// What a lease on notifications has to spare.
+const OUTBOX_PATIENCE: Duration = Duration::from_secs(4);
 const BROWSE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The number is "sidecall" in ASCII.
@@ -42,6 +44,7 @@ pub(super) struct Postgres {
     writers: Vec<Link>,
     /// Concurrent queries share it, pipelined.
     live: Link,
+    outbox: Link,
     browsing: Vec<Link>,
 }
 
@@ -55,12 +58,13 @@ impl Postgres {
         let link = |role: &str| Link::new(address.clone(), &format!("sidecall node {node} {role}"));
         let links = |role, count| (0..count).map(|_| link(role)).collect();
         let (writers, browsing) = (links("write", WRITE_LANES), links("browse", BROWSING_CONNECTIONS));
-        Ok(Self { node, listening: link("listen"), writers, live: link("read"), browsing })
+        Ok(Self { node, listening: link("listen"), writers, live: link("read"), outbox: link("outbox"), browsing })
     }
 
     pub(super) async fn query(&self, statement: &Statement, urgency: Urgency) -> Result<Vec<Row>, StoreError> {
         let (link, patience) = match urgency {
             Urgency::Live => (&self.live, LINK_PATIENCE),
+            Urgency::Outbox => (&self.outbox, OUTBOX_PATIENCE),
             Urgency::Browse => (&self.browsing[rand::random_range(..BROWSING_CONNECTIONS)], BROWSE_PATIENCE),
         };
         Ok(link.run(patience, |session| async move { session.query(statement).await }).await?.1)
@@ -98,7 +102,7 @@ impl Postgres {
 
     /// Fails whatever is waiting for the database. The links open again when they are needed.
     pub(super) fn close_links(&self) {
-        self.writers.iter().chain(&self.browsing).chain([&self.live]).for_each(Link::close);
+        self.writers.iter().chain(&self.browsing).chain([&self.live, &self.outbox]).for_each(Link::close);
     }
 }
 
