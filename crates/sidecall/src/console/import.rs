@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use askama::Template;
 use http::StatusCode;
-use indexmap::IndexMap;
 use serde_json::Value;
 use sidecall_core::tool::{self, Document, Syntax};
 use sidecall_import::{Imported, Options, import, to_yaml};
 
 use super::form::{Fields, Posted, Upload};
+use super::merge::{merged, self_contained};
 use super::page::{Answer, Section, go_to, with_status};
 use super::session::Session;
 use crate::directory::DirectoryError;
@@ -96,7 +96,10 @@ fn read_upload(fields: &Fields) -> Result<Imported, String> {
 pub(super) async fn review(Posted { session, fields }: Posted) -> Answer {
     let _turn = session.app.directory.turn_for_file(&session.tenant).await?;
     heavy::always(|| match read_upload(&fields) {
-        Ok(imported) => Review::of(&session, &imported.file, &to_yaml(&imported.file), Some(&imported))?.respond(),
+        Ok(mut imported) => {
+            let file = self_contained(imported.file.take());
+            Review::of(&session, &file, &to_yaml(&file), Some(&imported))?.respond()
+        }
         Err(problem) => {
             let page = Start { session: &session, fields: &fields, problem: Some(format!("Not imported: {problem}")) };
             with_status(StatusCode::BAD_REQUEST, session.page(Section::Tools, "Import", &page))
@@ -108,49 +111,16 @@ pub(super) async fn save(Posted { session, fields }: Posted) -> Answer {
     let (Session { app, tenant, .. }, text) = (&session, fields.get("text"));
     let _turn = app.directory.turn_for_file(tenant).await?;
     let (document, mut mistakes) = heavy::always(|| Document::survey(text.as_bytes(), Syntax::Yaml));
-    let file = tool::normalize(document.into_value());
+    let file = heavy::always(|| self_contained(tool::normalize(document.into_value())));
     if mistakes.is_empty() {
         let given = |name: String| fields.given(&format!("secret.{name}")).map(|value| (name, value.to_owned()));
         let secrets = tool::secret_names(&file).into_iter().filter_map(given).collect();
-        match app.directory.put_config(tenant, merged(app.directory.config(tenant)?, &file), secrets, false).await {
-            Ok(_) => return go_to("/console/tools"),
+        match app.directory.edit_config(tenant, secrets, |stored, _| Ok(merged(stored, &file))).await {
+            Ok(()) => return go_to("/console/tools"),
             Err(DirectoryError::Mistakes(found)) => mistakes = found,
             Err(other) => return Err(other.into()),
         }
     }
     let problems = mistakes.iter().map(ToString::to_string).collect();
     with_status(StatusCode::BAD_REQUEST, Review { problems, ..Review::of(&session, &file, text, None)? }.respond())
-}
-
-/// The tenant's file with the imported one laid over it: tools and agents by name, and other settings whole.
-fn merged(mut file: Value, imported: &Value) -> Value {
-    for (key, new) in imported.as_object().into_iter().flatten() {
-        match (&mut file[key], new) {
-            (Value::Array(tools), Value::Array(new)) if key == "tools" => {
-                let all = std::mem::take(tools).into_iter().chain(new.iter().cloned());
-                let by_name: IndexMap<_, _> = all.map(|tool| (tool::name_of(&tool).map(str::to_owned), tool)).collect();
-                tools.extend(by_name.into_values());
-            }
-            (Value::Object(agents), Value::Object(new)) if key == "agents" => agents.extend(new.clone()),
-            (old, _) => *old = new.clone(),
-        }
-    }
-    file
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn an_import_replaces_only_what_has_the_same_name() {
-        let tool = |name: &str, timeout: u32| json!({"function": {"name": name}, "timeout": timeout});
-        let stored = json!({"record": "metadata", "agents": {"x": ["a"]}, "tools": [tool("a", 1), tool("b", 1)]});
-        let imported = json!({"agents": {"y": ["c"]}, "tools": [tool("c", 2), tool("a", 2)]});
-        let tools = [tool("a", 2), tool("b", 1), tool("c", 2)];
-        let expected = json!({"record": "metadata", "agents": {"x": ["a"], "y": ["c"]}, "tools": tools});
-        assert_eq!(merged(stored, &imported), expected);
-    }
 }

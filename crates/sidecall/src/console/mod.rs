@@ -10,6 +10,7 @@ mod editor;
 mod form;
 mod import;
 mod marks;
+mod merge;
 mod overview;
 mod page;
 mod protection;

@@ -1,11 +1,16 @@
 //! Trying a tool by hand: a form made from its schema, run as a short call of its own.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use askama::Template;
 use serde_json::{Map, Value, json};
 use sidecall_core::json;
+use sidecall_core::outcome::Outcome;
 use sidecall_core::record::DispatchResult;
 use sidecall_core::retry::Effect;
 use sidecall_core::tool::Tool;
+use tokio::time::{sleep, timeout};
 
 use super::form::{Fields, Posted};
 use super::page::{Answer, Path, Section, go_to, sentence, with_status};
@@ -13,7 +18,11 @@ use super::session::Session;
 use super::show::{self, Took};
 use super::tools;
 use crate::api::{ApiError, StartCall, body};
-use crate::dispatch::ToolCall;
+use crate::dispatch::{Dispatcher, Opening, ToolCall};
+use crate::store::{RecordFilter, StoreError};
+use crate::tenant::Tenant;
+
+const LOOK_FOR_RECORD_EVERY: Duration = Duration::from_millis(100);
 
 /// The fields of `POST /v1/calls` that are plain text, each with its label.
 const CALL_TEXTS: [(&str, &str); 5] = [
@@ -127,24 +136,48 @@ impl<'a> Trial<'a> {
             start[name] = json!(fields.given(name));
         }
         let opening = body::parse::<StartCall>(start.to_string().as_bytes())?.into_opening()?;
-        let opened = app.dispatcher.start_call(tenant, opening).await?;
-        // Going on would act inside someone's call, and then end it.
-        if !opened.started {
-            return Err(ApiError::invalid("there is a call with this id already; choose another, or leave it empty"));
-        }
-        if self.tool.on_call_start {
-            return Ok((opened.call_id, None));
-        }
-        let call = ToolCall {
-            name: self.tool.name.clone(),
-            arguments: Some(Value::Object(arguments).to_string()),
-            call_id: Some(opened.call_id.clone()),
-            turn,
-            ..ToolCall::default()
-        };
-        let result = app.dispatcher.dispatch(tenant.clone(), call).await?;
-        app.dispatcher.end_call(tenant, &opened.call_id).await?;
-        Ok((opened.call_id, Some(result)))
+        let arguments = Some(Value::Object(arguments).to_string());
+        let call = ToolCall { name: self.tool.name.clone(), arguments, turn, ..ToolCall::default() };
+        // In a task of its own, or a browser that left would leave the call open.
+        let running = tokio::spawn(short_call(app.dispatcher.clone(), tenant.clone(), opening, call));
+        running.await.map_err(|error| StoreError::Down(error.to_string()))?
+    }
+}
+
+/// Starts a call, runs the tool in it, and ends it whatever came of that.
+async fn short_call(
+    dispatcher: Arc<Dispatcher>,
+    tenant: Arc<Tenant>,
+    opening: Opening,
+    call: ToolCall,
+) -> Result<(String, Option<DispatchResult>), ApiError> {
+    let opened = dispatcher.start_call(&tenant, opening).await?;
+    // Going on would act inside someone's call, and then end it.
+    if !opened.started {
+        return Err(ApiError::invalid("there is a call with this id already; choose another, or leave it empty"));
+    }
+    let (call_id, tool) = (opened.call_id, &tenant.tools.tools[&call.name]);
+    let result = if tool.on_call_start {
+        // The start of a call waits only briefly for it, and the end would cancel it.
+        timeout(tool.retry.longest(tool.timeout), until_recorded(&dispatcher, &tenant, &call_id, &tool.name))
+            .await
+            .ok();
+        None
+    } else {
+        Some(dispatcher.dispatch(tenant.clone(), ToolCall { call_id: Some(call_id.clone()), ..call }).await)
+    };
+    dispatcher.end_call(&tenant, &call_id).await?;
+    Ok((call_id, result.transpose()?))
+}
+
+/// Waits until the call has a final record of this tool, or the store fails.
+async fn until_recorded(dispatcher: &Dispatcher, tenant: &Tenant, call_id: &str, name: &str) {
+    let (call_id, name) = (Some(call_id.to_owned()), Some(name.to_owned()));
+    let filter = RecordFilter { call_id, name, limit: 1, ..RecordFilter::default() };
+    while let Ok(page) = dispatcher.store().of(tenant.key).list_records(filter.clone()).await
+        && page.items.iter().all(|record| record.result.outcome == Outcome::Pending)
+    {
+        sleep(LOOK_FOR_RECORD_EVERY).await;
     }
 }
 

@@ -201,16 +201,18 @@ fn an_edit_does_not_overwrite_a_change_made_meanwhile_unasked() {
         page.text().split(r#"name="basis" value=""#).nth(1).unwrap().split('"').next().unwrap().to_owned()
     };
     server.put("/v1/tools/book", tool(1)).expect(201);
-    let (browser, address) = (signed_in(&server, API_KEY), "/console/tools/book/edit");
-    let opened = basis(browser.get(address));
-    server.put("/v1/tools/book", tool(2)).expect(200);
+    let browser = signed_in(&server, API_KEY);
+    for address in ["/console/tools/book/edit", "/console/tool-file"] {
+        let opened = basis(browser.get(address));
+        server.put("/v1/tools/book", tool(2)).expect(200);
 
-    let save = |basis: &str| post(&browser, address, &[("text", &tool(3).to_string()), ("basis", basis)]);
-    let warned = save(&opened);
-    assert_contains(warned.text(), "someone changed this");
-    assert_has!(server.get("/v1/tools/book").expect(200), {"timeout": 2});
-    assert_eq!(save(&basis(warned)).status, 303);
-    assert_has!(server.get("/v1/tools/book").expect(200), {"timeout": 3});
+        let save = |basis: &str| post(&browser, address, &[("text", &tool(3).to_string()), ("basis", basis)]);
+        let warned = save(&opened);
+        assert_contains(warned.text(), "someone changed this");
+        assert_has!(server.get("/v1/tools/book").expect(200), {"timeout": 2});
+        assert_eq!(save(&basis(warned)).status, 303);
+        assert_has!(server.get("/v1/tools/book").expect(200), {"timeout": 3});
+    }
 }
 
 #[test]
@@ -221,6 +223,46 @@ fn a_trial_leaves_an_existing_call_alone() {
     assert_eq!(post(&signed_in(&server, API_KEY), "/console/tools/book/try", &[("call_id", "live")]).status, 400);
     assert_has!(server.get("/v1/calls/live").expect(200), {"ended": false});
     assert_eq!(endpoint.count("/book"), 0);
+}
+
+#[test]
+fn a_trial_of_a_tool_at_call_start_waits_for_it_and_ends_its_call() {
+    let endpoint = Endpoint::start();
+    let server =
+        Server::start(Db::Sqlite, json!([endpoint.tool("greet", json!({"on_call_start": true, "effect": "read"}))]));
+    // Longer than the start of a call waits.
+    endpoint.on("/greet", [Reply::ok(json!({})).delayed(std::time::Duration::from_millis(2500))]);
+    assert_eq!(post(&signed_in(&server, API_KEY), "/console/tools/greet/try", &[("call_id", "c")]).status, 303);
+    assert_has!(server.get("/v1/calls/c").expect(200), {"ended": true});
+    assert_has!(server.get("/v1/dispatches").expect(200)["dispatches"][0], {"outcome": "ok"});
+}
+
+#[test]
+fn a_trial_ends_its_call_though_the_browser_left() {
+    let endpoint = Endpoint::start();
+    let server = Server::start(Db::Sqlite, json!([endpoint.tool("book", json!({}))]));
+    let (browser, gate) = (signed_in(&server, API_KEY), endpoint.hold("/book", Reply::ok(json!({}))));
+    let form =
+        browser.request("POST", "/console/tools/book/try").header("content-type", "application/x-www-form-urlencoded");
+    let waiting = form.body(format!("call_id=c&form_token={}", form_token(&browser))).begin();
+    endpoint.nth("/book", 1);
+    drop(waiting);
+    gate.open();
+    until("the call to end", || server.get("/v1/calls/c").expect(200)["ended"] == true);
+}
+
+#[test]
+fn an_import_leaves_the_signing_of_other_tools_alone() {
+    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let file = |name, settings| merged(settings, json!({"tools": [endpoint.tool(name, json!({}))]}));
+    server.put("/v1/config", file("old", json!({"signing_secret": "the-tenants-secret"}))).expect(200);
+    let imported = file("new", json!({"defaults": {"dialect": "unsigned"}})).to_string();
+    assert_eq!(post(&signed_in(&server, API_KEY), "/console/import/save", &[("text", &imported)]).status, 303);
+    let is_signed = |name| {
+        server.run(name, json!({}));
+        endpoint.nth(&format!("/{name}"), 1).header("x-thunderphone-signature").is_some()
+    };
+    assert_eq!(["old", "new"].map(is_signed), [true, false]);
 }
 
 fn a_session_and_the_overview_survive_a_restart(db: Db) {
