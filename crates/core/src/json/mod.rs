@@ -17,6 +17,7 @@ pub use convert::{convert, has_type};
 pub use cursor::{Cursor, Kind, unquote};
 pub use minify::Minified;
 pub use parse::{JsonError, MAX_DEPTH, Problem, parse};
+pub(crate) use parse::{ListLimit, parse_within};
 
 /// `pointer` extended by one key or index, escaped as a JSON pointer needs.
 pub fn pointer_to(pointer: &str, key: &str) -> String {

@@ -34,12 +34,25 @@ pub enum Problem {
     TooDeep,
     #[error("the number {0} cannot be carried exactly; write it as a string or with fewer digits")]
     InexactNumber(String),
+    #[error("a list has more than {0} items")]
+    TooManyItems(usize),
+}
+
+/// A limit on the list that is the whole text, or that stands under `key` at its top.
+#[derive(Clone, Copy)]
+pub(crate) struct ListLimit {
+    pub key: &'static str,
+    pub items: usize,
 }
 
 /// Reads one JSON value, or refuses it: nothing is rounded, completed or guessed.
 pub fn parse(text: &str) -> Result<Value, JsonError> {
+    parse_within(text, None)
+}
+
+pub(crate) fn parse_within(text: &str, limit: Option<ListLimit>) -> Result<Value, JsonError> {
     let mut reader = Reader { text, at: 0 };
-    let value = reader.value(0)?;
+    let value = reader.value(0, limit.as_ref())?;
     match reader.peek() {
         None => Ok(value),
         Some(_) => Err(reader.unexpected(reader.at, "the end of the JSON")),
@@ -52,11 +65,11 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn value(&mut self, depth: usize) -> Result<Value, JsonError> {
+    fn value(&mut self, depth: usize, limit: Option<&ListLimit>) -> Result<Value, JsonError> {
         match self.peek() {
             Some(b'{' | b'[') if depth == MAX_DEPTH => Err(JsonError { problem: Problem::TooDeep, offset: self.at }),
-            Some(b'{') => self.object(depth + 1).map(Value::Object),
-            Some(b'[') => self.array(depth + 1).map(Value::Array),
+            Some(b'{') => self.object(depth + 1, limit).map(Value::Object),
+            Some(b'[') => self.array(depth + 1, limit).map(Value::Array),
             Some(b'"') => self.string().map(Value::String),
             Some(b'-' | b'0'..=b'9') => self.number(),
             Some(b't') => self.word("true", Value::Bool(true)),
@@ -66,7 +79,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn object(&mut self, depth: usize) -> Result<Map<String, Value>, JsonError> {
+    fn object(&mut self, depth: usize, limit: Option<&ListLimit>) -> Result<Map<String, Value>, JsonError> {
         self.at += 1;
         let mut object = Map::new();
         while !self.eat(b'}') {
@@ -80,7 +93,8 @@ impl<'a> Reader<'a> {
             match object.entry(self.string()?) {
                 Entry::Vacant(entry) => {
                     self.require(b':', "`:`")?;
-                    entry.insert(self.value(depth)?);
+                    let limit = limit.filter(|limit| depth == 1 && limit.key == entry.key());
+                    entry.insert(self.value(depth, limit)?);
                 }
                 Entry::Occupied(entry) => {
                     let problem = Problem::DuplicateKey(excerpt(entry.key(), MAX_QUOTED_CHARS));
@@ -91,14 +105,17 @@ impl<'a> Reader<'a> {
         Ok(object)
     }
 
-    fn array(&mut self, depth: usize) -> Result<Vec<Value>, JsonError> {
+    fn array(&mut self, depth: usize, limit: Option<&ListLimit>) -> Result<Vec<Value>, JsonError> {
         self.at += 1;
         let mut array = Vec::new();
         while !self.eat(b']') {
             if !array.is_empty() {
                 self.require(b',', "`,` or `]`")?;
             }
-            array.push(self.value(depth)?);
+            if limit.is_some_and(|limit| limit.items == array.len()) && self.peek() != Some(b']') {
+                return Err(JsonError { problem: Problem::TooManyItems(array.len()), offset: self.at });
+            }
+            array.push(self.value(depth, None)?);
         }
         Ok(array)
     }

@@ -20,10 +20,9 @@ mod suggest;
 mod tests;
 
 pub use compile::{
-    DEFAULT_TENANT_ID, Inherited, MAX_NAME_CHARS, MAX_SIGNING_SECRETS, MAX_TOOLS, compile, compile_part, is_name,
-    is_name_char,
+    DEFAULT_TENANT_ID, Inherited, MAX_NAME_CHARS, MAX_SIGNING_SECRETS, compile, compile_part, is_name, is_name_char,
 };
-pub use document::{Document, MAX_FILE_BYTES, Syntax};
+pub use document::{Document, MAX_FILE_BYTES, MAX_TOOLS, Syntax};
 pub use excerpt::Excerpt;
 pub use json_schema::json_schema;
 pub use masking::{masked, secret_names, unmask};

@@ -16,6 +16,7 @@ use serde_json::Value;
 use self::reader::{Reader, Secrets};
 pub use self::tool::{MAX_NAME_CHARS, is_name, is_name_char};
 use super::definition::{Definition, Timeout};
+use super::document::{MAX_TOOLS, too_many_tools};
 use super::form;
 use super::mistake::{Mistake, Mistakes, quoted};
 use super::node::{Node, name_of};
@@ -25,7 +26,6 @@ use crate::dialect::Dialect;
 use crate::request::Identity;
 use crate::retry::Retry;
 
-pub const MAX_TOOLS: usize = 5_000;
 pub const MAX_SIGNING_SECRETS: usize = 8;
 /// The default tenant's id, unless its file gives another.
 pub const DEFAULT_TENANT_ID: &str = "51deca11-0000-4000-8000-000000000001";
@@ -83,8 +83,7 @@ pub fn compile_part<'a>(
 ) -> Result<ToolSet, Vec<Mistake>> {
     let root = Node::root(file);
     if let Some(excess) = root.tools().nth(MAX_TOOLS) {
-        let mistake = excess.mistake(format!("there are more than {MAX_TOOLS} tools"));
-        return Err(vec![mistake.fix("split them among several tenants")]);
+        return Err(vec![too_many_tools(&excess.pointer)]);
     }
     let mut mistakes = Mistakes::default();
     form::check(&root, secrets, &mut mistakes).map_err(|fatal| vec![fatal])?;

@@ -12,9 +12,12 @@ use serde_json::Value;
 
 pub(super) use self::outline::walk;
 use super::mistake::{Mistake, Spot};
-use crate::json::{self, JsonError, Problem};
+use crate::json::{self, JsonError, ListLimit, Problem};
 
 pub const MAX_FILE_BYTES: usize = 32 << 20;
+/// Reading stops at the first tool too many, since a value takes many times the memory of its text.
+pub const MAX_TOOLS: usize = 5_000;
+const TOOLS: ListLimit = ListLimit { key: "tools", items: MAX_TOOLS };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
@@ -70,7 +73,9 @@ impl Document {
             _ if malformed => Err(not_unicode(&text)),
             _ if text.trim().is_empty() => Err(Mistake::new("", "the file is empty")),
             (Syntax::Yaml, _) => yaml::read(&text, author),
-            (Syntax::Json, Author::User) => json::parse(&text).map(|value| (value, Vec::new())).map_err(broken_json),
+            (Syntax::Json, Author::User) => json::parse_within(&text, Some(TOOLS))
+                .map(|value| (value, Vec::new()))
+                .map_err(|error| broken_json(&text, error)),
             (Syntax::Json, Author::Foreign) => match serde_json::from_str(&text) {
                 Ok(value) => Ok((value, Vec::new())),
                 Err(error) => Err(Mistake::new("", format!("this is not valid JSON: {error}"))),
@@ -123,7 +128,11 @@ fn not_unicode(text: &str) -> Mistake {
     Mistake::new("", "the file is not valid UTF-8").fix("save it with the encoding UTF-8").at(Spot::Bytes(at..at))
 }
 
-fn broken_json(JsonError { problem, offset }: JsonError) -> Mistake {
+pub(super) fn too_many_tools(pointer: &str) -> Mistake {
+    Mistake::new(pointer, format!("there are more than {MAX_TOOLS} tools")).fix("split them among several tenants")
+}
+
+fn broken_json(text: &str, JsonError { problem, offset }: JsonError) -> Mistake {
     let mistake = match problem {
         Problem::Unexpected { found: '}' | ']', expected } if !expected.contains('`') => {
             Mistake::new("", format!("this is not valid JSON: {problem}")).fix("remove the comma after the last entry")
@@ -135,6 +144,8 @@ fn broken_json(JsonError { problem, offset }: JsonError) -> Mistake {
         Problem::Unexpected { .. } => Mistake::new("", format!("this is not valid JSON: {problem}")),
         Problem::DuplicateKey(_) => Mistake::new("", problem).fix("remove one of the two"),
         Problem::InexactNumber(_) => scalar::inexact_number(""),
+        Problem::TooManyItems(_) if text.trim_start().starts_with('[') => too_many_tools(&format!("/{MAX_TOOLS}")),
+        Problem::TooManyItems(_) => too_many_tools(&format!("/{}/{MAX_TOOLS}", TOOLS.key)),
         _ => Mistake::new("", problem),
     };
     mistake.at(Spot::Bytes(offset..offset))

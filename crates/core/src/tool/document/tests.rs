@@ -132,3 +132,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn reading_stops_at_the_first_tool_too_many() {
+    let items = |count| vec!["{}"; count].join(",");
+    let (full, over) = (items(MAX_TOOLS), items(MAX_TOOLS + 1));
+    for syntax in [Syntax::Json, Syntax::Yaml] {
+        for (start, pointer) in [("[", "/5000"), ("{\"tools\": [", "/tools/5000")] {
+            // The broken rest is never reached.
+            let mistake = Document::read(format!("{start}{over}, {{}}, {{}}").as_bytes(), syntax).err().unwrap();
+            assert_eq!((&*mistake.pointer, &*mistake.problem), (pointer, "line 1: there are more than 5000 tools"));
+        }
+        let others = format!(r#"{{"tools": [{full}], "a": [{over}], "b": {{"tools": [{over}]}}}}"#);
+        assert!(Document::read(others.as_bytes(), syntax).is_ok());
+        assert!(Document::read(format!(r#"[[{over}], {{"tools": [{over}]}}]"#).as_bytes(), syntax).is_ok());
+        assert!(Document::read_foreign(format!("[{over}]").as_bytes(), syntax).is_ok());
+    }
+}

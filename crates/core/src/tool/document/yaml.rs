@@ -10,7 +10,7 @@ use serde_saphyr::granit_parser::{
     self, ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag,
 };
 
-use super::{Author, scalar};
+use super::{Author, TOOLS, scalar, too_many_tools};
 use crate::json;
 use crate::tool::mistake::{Mistake, Mistakes, Spot, quoted};
 
@@ -155,6 +155,9 @@ impl Builder<'_> {
 
     /// Puts a whole value in its place.
     fn finish(&mut self, node: Node, anchor: usize, bytes: Range<usize>) -> Result<(), Mistake> {
+        if self.author == Author::User && self.tools_so_far() == Some(TOOLS.items) {
+            return Err(too_many_tools(&self.pointer()).at(Spot::Bytes(bytes.start..bytes.start)));
+        }
         if anchor != 0 {
             self.count_copy(&node, &bytes)?;
             self.anchors.insert(anchor, node.clone());
@@ -207,6 +210,16 @@ impl Builder<'_> {
             return Err(mistake.at(Spot::Bytes(bytes.start..bytes.start)));
         }
         Ok(())
+    }
+
+    /// How long the list of tools is, if the next value goes there.
+    fn tools_so_far(&self) -> Option<usize> {
+        let list = match &self.open[..] {
+            [list] => list,
+            [Collection { key: Some(Key { name: Some(name), .. }), .. }, list] if name == TOOLS.key => list,
+            _ => return None,
+        };
+        list.node.value.as_array().map(Vec::len)
     }
 
     fn check_depth(&self, more: usize, bytes: &Range<usize>) -> Result<(), Mistake> {
