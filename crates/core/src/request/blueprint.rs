@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use http::Method;
 
+use super::common::Common;
 use super::compiler::Compiler;
 use super::constants::Constants;
 use super::headers::Headers;
@@ -28,10 +29,10 @@ pub struct Blueprint {
     pub(super) headers: Headers,
     pub(super) constants: Constants,
     pub(super) placed_arguments: BTreeSet<String>,
-    pub(super) signer: Option<Signer>,
+    pub(super) signer: Option<Arc<Signer>>,
     /// Whether a `${NAME}` value goes into the target or the body.
     pub(super) sends_secret_text: bool,
-    origin: Origin,
+    origin: Arc<Origin>,
     oauth2: Option<Arc<OAuth2>>,
     client_certificate: Option<Identity>,
     variables: Vec<String>,
@@ -40,17 +41,26 @@ pub struct Blueprint {
 
 impl Blueprint {
     /// `declares` says whether a name is a top-level parameter of the tool, constants included.
-    pub fn compile(mut spec: Spec, declares: &dyn Fn(&str) -> bool) -> Result<Arc<Self>, Vec<SpecMistake>> {
+    pub fn compile(spec: Spec, declares: &dyn Fn(&str) -> bool) -> Result<Arc<Self>, Vec<SpecMistake>> {
+        Self::compile_among(&mut Common::default(), spec, declares)
+    }
+
+    /// Compiles one of several tools, which share what is equal among them.
+    pub(crate) fn compile_among(
+        common: &mut Common,
+        mut spec: Spec,
+        declares: &dyn Fn(&str) -> bool,
+    ) -> Result<Arc<Self>, Vec<SpecMistake>> {
         if spec.format == RequestFormat::Webhook {
             spec.dialect = Dialect::Thunderphone;
         }
-        Self::signed_as(spec.dialect.tool_scheme(), spec, declares).map(Arc::new)
+        Self::signed_as(spec.dialect.tool_scheme(), spec, declares, common).map(Arc::new)
     }
 
     /// The blueprint of the notifications to one receiver.
     pub fn for_notification(url: &Text, secrets: Vec<String>, dialect: Dialect) -> Result<Arc<Self>, Vec<SpecMistake>> {
         let spec = Spec { dialect, signing_secrets: secrets, ..Spec::new("notification", url.clone()) };
-        let blueprint = Self::signed_as(dialect.notification_scheme(), spec, &|_| true)?;
+        let blueprint = Self::signed_as(dialect.notification_scheme(), spec, &|_| true, &mut Common::default())?;
         if blueprint.target.templates().any(|template| template.placeholders().next().is_some()) {
             let problem = "a notification's URL cannot hold a placeholder";
             return Err(vec![SpecMistake::new(Place::Url, problem, "read the value from the notification's body")]);
@@ -62,13 +72,15 @@ impl Blueprint {
         scheme: Option<Scheme>,
         spec: Spec,
         declares: &dyn Fn(&str) -> bool,
+        common: &mut Common,
     ) -> Result<Self, Vec<SpecMistake>> {
         let mut compiler = Compiler::new(declares);
         let (origin, rest_of_url) = url_template::split(&spec.url, &mut compiler);
         let target = Target::compile(rest_of_url, &spec.query, &mut compiler);
-        let headers = Headers::compile(&spec, &mut compiler);
+        let headers = Headers::compile(&spec, &mut compiler, |fixed| common.headers(fixed));
         let constants = Constants::compile(&spec.constants, &mut compiler);
-        let signer = scheme.and_then(|scheme| signer(scheme, &spec.signing_secrets, &mut compiler));
+        let masker = common.maskers.of(compiler.secrets.iter().chain(&spec.signing_secrets));
+        let signer = scheme.and_then(|scheme| common.signer(scheme, spec.signing_secrets, &mut compiler));
         let Some(origin) = origin.filter(|_| compiler.mistakes.is_empty()) else { return Err(compiler.mistakes) };
         let secret_target = target.templates().any(|template| template.secrets().next().is_some());
         Ok(Self {
@@ -83,11 +95,11 @@ impl Blueprint {
             constants,
             placed_arguments: compiler.placed_arguments,
             signer,
-            origin,
+            origin: common.origin(origin),
             oauth2: if let Some(Auth::OAuth2(oauth2)) = spec.auth { Some(oauth2) } else { None },
             client_certificate: spec.client_certificate,
             variables: compiler.variables.into_iter().collect(),
-            masker: Masker::new(compiler.secrets.iter().chain(&spec.signing_secrets)),
+            masker,
         })
     }
 
@@ -122,7 +134,7 @@ impl Blueprint {
 
     /// Whether the signature holds a time. If not, [`Tamper::Stale`] leaves it valid.
     pub fn signature_expires(&self) -> bool {
-        self.signer.as_ref().is_some_and(Signer::has_timestamp)
+        self.signer.as_deref().is_some_and(Signer::has_timestamp)
     }
 
     /// The URL with its configured query and its placeholders, and with masks for its secrets.
@@ -142,14 +154,15 @@ impl Blueprint {
 
     /// The same request to another origin.
     pub fn rebased(&self, base_url: &str) -> Result<Arc<Self>, String> {
-        Ok(Arc::new(Self { origin: url_template::base(base_url)?, ..self.clone() }))
+        Ok(Arc::new(Self { origin: url_template::base(base_url)?.into(), ..self.clone() }))
     }
 
     /// The same request, signed in its dialect with this secret alone.
     pub fn signed_with(&self, secret: &str) -> Result<Arc<Self>, String> {
         let scheme = self.dialect.tool_scheme().ok_or("the tool's dialect is `unsigned`, so it has no signature")?;
         let key = Key::new(scheme, secret).map_err(|bad| format!("{}; {}", bad.problem, bad.fix))?;
-        Ok(Arc::new(Self { signer: Signer::new(scheme, vec![key]), masker: self.masker.and(secret), ..self.clone() }))
+        let signer = Signer::new(scheme, vec![key]).map(Arc::new);
+        Ok(Arc::new(Self { signer, masker: self.masker.and(secret), ..self.clone() }))
     }
 
     /// The text that a logged request's signature covered, with the log's masks. `None` if nothing was signed.
@@ -165,7 +178,8 @@ impl Blueprint {
 
     /// The same request with a signature that an endpoint should refuse.
     pub fn tampered(&self, tamper: Tamper) -> Arc<Self> {
-        Arc::new(Self { signer: self.signer.as_ref().and_then(|signer| signer.tampered(tamper)), ..self.clone() })
+        let signer = self.signer.as_ref().and_then(|signer| signer.tampered(tamper)).map(Arc::new);
+        Arc::new(Self { signer, ..self.clone() })
     }
 }
 
@@ -173,11 +187,4 @@ impl fmt::Debug for Blueprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Blueprint({} {})", self.method, self.masked_url())
     }
-}
-
-fn signer(scheme: Scheme, secrets: &[String], compiler: &mut Compiler) -> Option<Signer> {
-    let keys = secrets.iter().enumerate().filter_map(|(index, secret)| {
-        Key::new(scheme, secret).map_err(|bad| compiler.mistake(Place::SigningSecret(index), bad.problem, bad.fix)).ok()
-    });
-    Signer::new(scheme, keys.collect())
 }

@@ -1,5 +1,7 @@
 //! The headers that a tool configures, and basic authentication.
 
+use std::sync::Arc;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, TRANSFER_ENCODING, UPGRADE};
@@ -7,6 +9,7 @@ use http::{HeaderName, HeaderValue};
 
 use super::compiler::Compiler;
 use super::{Auth, Place, Spec};
+use crate::dialect::Dialect;
 use crate::json::excerpt;
 use crate::outcome::Failure;
 use crate::template::{Escape, Scope, Template, fits_header};
@@ -15,15 +18,40 @@ const MAX_HEADERS: usize = 100;
 
 pub(super) type Header = (HeaderName, HeaderValue);
 
-#[derive(Clone, Default)]
+/// What sets a header that a tool therefore cannot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeaderOwner {
+    Transport,
+    Dialect,
+    Auth,
+}
+
+impl HeaderOwner {
+    /// `None` if a tool may set the header.
+    pub fn of(name: &HeaderName, dialect: Dialect, has_auth: bool) -> Option<Self> {
+        if [HOST, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE].contains(name) {
+            Some(Self::Transport)
+        } else if dialect.owns_header(name) {
+            Some(Self::Dialect)
+        } else {
+            (has_auth && name == AUTHORIZATION).then_some(Self::Auth)
+        }
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct Headers {
-    pub fixed: Vec<Header>,
+    pub fixed: Arc<[Header]>,
     filled_in: Vec<(HeaderName, Template)>,
 }
 
 impl Headers {
-    pub(super) fn compile(spec: &Spec, compiler: &mut Compiler) -> Self {
-        let mut headers = Self::default();
+    pub(super) fn compile(
+        spec: &Spec,
+        compiler: &mut Compiler,
+        share: impl FnOnce(Vec<Header>) -> Arc<[Header]>,
+    ) -> Self {
+        let (mut fixed, mut filled_in) = (Vec::new(), Vec::new());
         if spec.headers.len() > MAX_HEADERS {
             let problem = format!("a tool can have {MAX_HEADERS} headers at most");
             compiler.mistake(Place::Header(MAX_HEADERS), problem, "remove some");
@@ -44,20 +72,20 @@ impl Headers {
                     compiler.secrets.push(literal);
                 }
                 match template.fixed() {
-                    Some(text) => headers.fixed.push(header(name, text, &template)),
-                    None => headers.filled_in.push((name, template)),
+                    Some(text) => fixed.push(header(name, text, &template)),
+                    None => filled_in.push((name, template)),
                 }
             }
         }
         match &spec.auth {
-            Some(Auth::Basic { username, password }) => headers.fixed.push(basic(username, password, compiler)),
+            Some(Auth::Basic { username, password }) => fixed.push(basic(username, password, compiler)),
             Some(Auth::OAuth2(oauth2)) => {
                 let pair = STANDARD.encode(format!("{}:{}", oauth2.client_id, oauth2.client_secret));
                 compiler.secrets.extend([oauth2.client_id.clone(), oauth2.client_secret.clone(), pair]);
             }
             None => {}
         }
-        headers
+        Self { fixed: share(fixed), filled_in }
     }
 
     /// The headers that hold placeholders, without those that are left out.
@@ -79,15 +107,17 @@ fn checked_name(written: &str, spec: &Spec) -> Result<HeaderName, (String, &'sta
         let problem = format!("{:?} is not a valid header name", excerpt(written, 64));
         return Err((problem, "use letters, digits and `-`, with no spaces, colon or placeholder"));
     };
-    if [HOST, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE].contains(&name) {
-        Err((format!("`{written}` describes the connection or the message, so only sidecall can set it"), "remove it"))
-    } else if spec.dialect.owns_header(&name) {
-        let problem = format!("sidecall sets `{written}` for the {} dialect", spec.dialect.as_str());
-        Err((problem, "remove it and set `signing_secret`, or use `dialect: unsigned`"))
-    } else if name == AUTHORIZATION && spec.auth.is_some() {
-        Err((format!("`{written}` is also set by `auth`"), "keep one of the two"))
-    } else {
-        Ok(name)
+    match HeaderOwner::of(&name, spec.dialect, spec.auth.is_some()) {
+        Some(HeaderOwner::Transport) => Err((
+            format!("`{written}` describes the connection or the message, so only sidecall can set it"),
+            "remove it",
+        )),
+        Some(HeaderOwner::Dialect) => {
+            let problem = format!("sidecall sets `{written}` for the {} dialect", spec.dialect.as_str());
+            Err((problem, "remove it and set `signing_secret`, or use `dialect: unsigned`"))
+        }
+        Some(HeaderOwner::Auth) => Err((format!("`{written}` is also set by `auth`"), "keep one of the two")),
+        None => Ok(name),
     }
 }
 

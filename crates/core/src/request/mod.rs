@@ -4,6 +4,7 @@
 //! hop of each attempt asks that request for freshly signed headers.
 
 mod blueprint;
+mod common;
 mod compiler;
 mod constants;
 mod headers;
@@ -15,6 +16,8 @@ mod target;
 mod url_template;
 
 pub use blueprint::Blueprint;
+pub(crate) use common::Common;
+pub use headers::HeaderOwner;
 pub use origin::Origin;
 pub use outgoing::{Request, Stamp};
 pub use spec::{Auth, ConstValue, Constant, Identity, OAuth2, Place, Spec, SpecMistake};

@@ -1,9 +1,12 @@
 //! Finding known secrets in text that somebody else wrote.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
+use indexmap::IndexMap;
 use memchr::memmem;
 use serde_json::Value;
 
@@ -16,28 +19,50 @@ pub const MIN_ECHO_CHARS: usize = 12;
 /// Replaces secrets with [`MASK`], also where they are escaped for JSON or for a URL.
 #[derive(Clone, Default)]
 pub struct Masker {
-    spellings: Vec<memmem::Finder<'static>>,
+    secrets: Arc<[Spellings]>,
 }
 
-impl Masker {
-    pub fn new(secrets: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        let mut spellings = Vec::new();
+/// A finder for each way to write one secret.
+type Spellings = Arc<[memmem::Finder<'static>]>;
+
+/// Makes maskers that share their finders for the secrets that they have in common.
+#[derive(Default)]
+pub(crate) struct Maskers {
+    spellings: IndexMap<String, Spellings, foldhash::fast::RandomState>,
+    /// By the places of their secrets in `spellings`.
+    made: foldhash::HashMap<BTreeSet<usize>, Masker>,
+}
+
+impl Maskers {
+    pub(crate) fn of(&mut self, secrets: impl IntoIterator<Item: AsRef<str>>) -> Masker {
+        let mut places = BTreeSet::new();
         for secret in secrets {
             let secret = secret.as_ref();
             // An endpoint may echo only the credential of `Bearer <credential>`.
             let credential = secret.split_once(' ').map(|(_, rest)| rest).filter(|rest| !rest.contains(' '));
             for form in [secret].into_iter().chain(credential).filter(|form| form.chars().count() >= MIN_ECHO_CHARS) {
-                spellings.extend(spellings_of(form));
+                let known = self.spellings.get_index_of(form);
+                places.insert(known.unwrap_or_else(|| self.spellings.insert_full(form.to_owned(), finders(form)).0));
             }
         }
-        spellings.sort_unstable();
-        spellings.dedup();
-        Self { spellings: spellings.iter().map(|spelling| memmem::Finder::new(spelling).into_owned()).collect() }
+        if places.is_empty() {
+            return Masker::default();
+        }
+        let make = |places: &BTreeSet<usize>| Masker {
+            secrets: places.iter().map(|&place| self.spellings[place].clone()).collect(),
+        };
+        self.made.entry(places).or_insert_with_key(make).clone()
+    }
+}
+
+impl Masker {
+    pub fn new(secrets: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        Maskers::default().of(secrets)
     }
 
     /// This masker with one more secret.
     pub fn and(&self, secret: &str) -> Self {
-        Self { spellings: [Self::new([secret]).spellings, self.spellings.clone()].concat() }
+        Self { secrets: Self::new([secret]).secrets.iter().chain(&*self.secrets).cloned().collect() }
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -54,7 +79,9 @@ impl Masker {
     /// `None` if there is nothing to mask. Secrets that overlap become one mask, so that no part of either is left.
     fn replace(&self, text: &[u8]) -> Option<Vec<u8>> {
         let mut found = Vec::new();
-        for spelling in self.spellings.iter().filter(|spelling| spelling.find(text).is_some()) {
+        for spelling in
+            self.secrets.iter().flat_map(|secret| &**secret).filter(|spelling| spelling.find(text).is_some())
+        {
             found.extend(spelling.find_iter(text).map(|start| (start, start + spelling.needle().len())));
         }
         if found.is_empty() {
@@ -79,6 +106,10 @@ impl fmt::Debug for Masker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Masker").finish_non_exhaustive()
     }
+}
+
+fn finders(secret: &str) -> Spellings {
+    BTreeSet::from(spellings_of(secret)).iter().map(|spelling| memmem::Finder::new(spelling).into_owned()).collect()
 }
 
 /// The ways in which common libraries write a string into JSON and into a URL.
@@ -106,4 +137,22 @@ fn spellings_of(secret: &str) -> [String; 9] {
         encoded,
         percent::configured(secret),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn maskers_share_the_finders_of_a_common_secret_and_know_only_their_own() {
+        let mut maskers = Maskers::default();
+        let [first, second, again] = ["the-first-tools", "the-second-tools", "the-first-tools"]
+            .map(|own| maskers.of(["the-tenants-secret", own]));
+        assert!(Arc::ptr_eq(&first.secrets[0], &second.secrets[0]));
+        assert!(Arc::ptr_eq(&first.secrets, &again.secrets));
+        assert_eq!(
+            second.mask("the-tenants-secret the-first-tools the-second-tools"),
+            "******** the-first-tools ********"
+        );
+    }
 }

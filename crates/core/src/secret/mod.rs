@@ -6,6 +6,7 @@
 mod masker;
 mod text;
 
+pub(crate) use masker::Maskers;
 pub use masker::{MIN_ECHO_CHARS, Masker};
 pub use text::{ExpandError, Text, is_name, names};
 

@@ -1,4 +1,5 @@
 use super::*;
+use crate::dialect::Dialect;
 
 #[test]
 fn short_secrets_are_masked_in_place_and_equal_text_is_not() {
@@ -56,4 +57,38 @@ fn the_masker_knows_each_configured_secret() {
     assert_eq!(secrets.map(|secret| blueprint.masker().mask(secret)), ["********"; 5]);
     let public = "application/json from https://api.example.com";
     assert_eq!(blueprint.masker().mask(public), public);
+}
+
+#[test]
+fn tools_share_what_is_equal_and_nothing_else() {
+    let mut common = Common::default();
+    let mut compile = |dialect, secret: &str, accept| {
+        let spec = Spec {
+            dialect,
+            signing_secrets: vec![secret.into()],
+            headers: vec![("Accept".into(), accept)],
+            ..post("/")
+        };
+        Blueprint::compile_among(&mut common, spec, &|_| true)
+    };
+    let hidden = || Text::expand("${TYPE}", &|_| Some("a/b".to_owned())).unwrap();
+    let [first, same, other_secret, other_dialect] = [
+        (Dialect::Retell, "one!", Text::plain("a/b")),
+        (Dialect::Retell, "one!", Text::plain("a/b")),
+        (Dialect::Retell, "two!", hidden()),
+        (Dialect::Vapi, "one!", Text::plain("a/c")),
+    ]
+    .map(|(dialect, secret, accept)| compile(dialect, secret, accept).unwrap());
+    let shared = |other: &Blueprint| {
+        [
+            std::ptr::eq(first.origin(), other.origin()),
+            Arc::ptr_eq(first.signer.as_ref().unwrap(), other.signer.as_ref().unwrap()),
+            Arc::ptr_eq(&first.headers.fixed, &other.headers.fixed),
+        ]
+    };
+    assert_eq!(shared(&same), [true; 3]);
+    assert_eq!([shared(&other_secret), shared(&other_dialect)], [[true, false, false]; 2]);
+    for _ in 0..2 {
+        assert_eq!(compile(Dialect::StandardWebhooks, "one!", hidden()).unwrap_err()[0].place, Place::SigningSecret(0));
+    }
 }

@@ -23,7 +23,7 @@ use super::node::{Node, name_of};
 use super::set::{Selection, Tool, ToolSet};
 use super::suggest::{did_you_mean, nearest};
 use crate::dialect::Dialect;
-use crate::request::Identity;
+use crate::request::{Common, Identity};
 use crate::retry::Retry;
 
 pub const MAX_SIGNING_SECRETS: usize = 8;
@@ -60,6 +60,7 @@ struct Shared<'a> {
 #[derive(Default)]
 struct Gathered {
     certificates: IndexMap<[u8; 32], (String, Identity)>,
+    common: Common,
 }
 
 /// `secrets` gives the value of each `${NAME}`.

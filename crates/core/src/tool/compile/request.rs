@@ -76,7 +76,8 @@ pub(super) fn compile(
         dialect,
         effect,
     };
-    let mistakes = match Blueprint::compile(spec, &|name| schema.is_none_or(|schema| schema.declares(name))) {
+    let declares = |name: &str| schema.is_none_or(|schema| schema.declares(name));
+    let mistakes = match Blueprint::compile_among(&mut gathered.common, spec, &declares) {
         Ok(blueprint) => return Some(blueprint),
         Err(mistakes) => mistakes,
     };
