@@ -40,7 +40,7 @@ impl Inliner<'_> {
     fn expand(&mut self, schema: &mut Value, depth: usize) -> Option<()> {
         let target = self.references.target(schema).filter(|target| !self.open.contains(&target.identity()));
         let Value::Object(schema) = schema else { return Some(()) };
-        for child in keywords::children_mut(schema, |_| true) {
+        for child in keywords::children_mut(schema) {
             self.expand(child, depth + 1)?;
         }
         if let Some(target) = target {

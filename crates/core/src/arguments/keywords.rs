@@ -5,27 +5,29 @@ use serde_json::{Map, Value};
 use crate::json::pointer_to;
 
 /// The keywords whose schemas apply only through a `$ref`.
-pub(super) const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
+pub const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 
-enum Holds {
+/// The schemas that a keyword's value holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holds {
     One,
-    Several,
-    Nothing,
+    List,
+    Map,
 }
 
-fn holds(keyword: &str, value: &Value) -> Holds {
-    match keyword {
-        "allOf" | "anyOf" | "oneOf" | "prefixItems" | "items" if value.is_array() => Holds::Several,
-        "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs" | "definitions"
-            if value.is_object() =>
-        {
-            Holds::Several
+/// What the keyword should hold; `None` if it is data. Only `items` has two forms, which `value` decides between.
+pub fn holds(keyword: &str, value: &Value) -> Option<Holds> {
+    Some(match keyword {
+        "allOf" | "anyOf" | "oneOf" | "prefixItems" => Holds::List,
+        "items" if value.is_array() => Holds::List,
+        "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs" | "definitions" => {
+            Holds::Map
         }
         "additionalProperties" | "unevaluatedProperties" | "propertyNames" => Holds::One,
         "items" | "additionalItems" | "unevaluatedItems" | "contains" => Holds::One,
         "not" | "if" | "then" | "else" | "contentSchema" => Holds::One,
-        _ => Holds::Nothing,
-    }
+        _ => return None,
+    })
 }
 
 /// Whether the keyword's schemas apply to the value itself rather than to something inside it.
@@ -79,10 +81,12 @@ impl<'a> Located<'a> {
     pub(super) fn children(&self, wanted: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut children = Vec::new();
         for (keyword, value) in self.schema.as_object().into_iter().flatten().filter(|(keyword, _)| wanted(keyword)) {
-            match holds(keyword, value) {
-                Holds::One => children.extend(self.get(keyword)),
-                Holds::Several => children.extend(self.members(keyword).into_iter().map(|(_, child)| child)),
-                Holds::Nothing => {}
+            match (holds(keyword, value), value) {
+                (Some(Holds::One), _) => children.extend(self.get(keyword)),
+                (Some(Holds::List), Value::Array(_)) | (Some(Holds::Map), Value::Object(_)) => {
+                    children.extend(self.members(keyword).into_iter().map(|(_, child)| child));
+                }
+                _ => {}
             }
         }
         children.retain(|child| is_schema(child.schema));
@@ -90,19 +94,48 @@ impl<'a> Located<'a> {
     }
 }
 
-/// The schemas directly inside `schema`, under the keywords that `wanted` picks.
-pub(super) fn children_mut(schema: &mut Map<String, Value>, wanted: impl Fn(&str) -> bool) -> Vec<&mut Value> {
+/// A schema directly inside another.
+pub struct Child<'a> {
+    pub keyword: &'a str,
+    /// Its key, if the keyword holds a map.
+    pub name: Option<&'a str>,
+    index: Option<usize>,
+    pub schema: &'a mut Value,
+}
+
+impl Child<'_> {
+    pub fn pointer(&self, parent: &str) -> String {
+        let holder = pointer_to(parent, self.keyword);
+        match (self.name, self.index) {
+            (Some(name), _) => pointer_to(&holder, name),
+            (_, Some(index)) => format!("{holder}/{index}"),
+            _ => holder,
+        }
+    }
+}
+
+pub fn each_child(schema: &mut Map<String, Value>) -> Vec<Child<'_>> {
     let mut children = Vec::new();
-    for (keyword, value) in schema.iter_mut().filter(|(keyword, _)| wanted(keyword)) {
+    for (keyword, value) in schema {
+        let child = |name, index, schema| Child { keyword, name, index, schema };
         match (holds(keyword, value), value) {
-            (Holds::One, child) => children.push(child),
-            (Holds::Several, Value::Array(list)) => children.extend(list),
-            (Holds::Several, Value::Object(map)) => children.extend(map.values_mut()),
+            (Some(Holds::One), schema) => children.push(child(None, None, schema)),
+            (Some(Holds::List), Value::Array(list)) => {
+                children.extend(list.iter_mut().enumerate().map(|(index, schema)| child(None, Some(index), schema)));
+            }
+            (Some(Holds::Map), Value::Object(map)) => {
+                children.extend(map.iter_mut().map(|(name, schema)| child(Some(name.as_str()), None, schema)));
+            }
             _ => {}
         }
     }
-    children.retain(|child| is_schema(child));
+    children.retain(|child| is_schema(child.schema));
     children
+}
+
+/// The schemas directly inside `schema`.
+pub fn children_mut(schema: &mut Map<String, Value>) -> impl Iterator<Item = &mut Value> {
+    each_child(schema).into_iter().map(|child| child.schema)
 }
 
 /// The strings of a keyword that holds one or a list of them, such as `type` or `required`.

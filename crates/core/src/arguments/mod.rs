@@ -9,8 +9,9 @@ mod describe;
 mod explain;
 mod fit;
 mod graph;
+mod hidden;
 mod inline;
-mod keywords;
+pub mod keywords;
 mod modernize;
 mod place;
 mod references;
@@ -24,9 +25,10 @@ use std::sync::OnceLock;
 
 use serde_json::{Map, Value, json};
 
-use self::constants::Hidden;
+pub use self::constants::constants_of;
 use self::explain::Explainer;
 use self::graph::Graph;
+use self::hidden::Hidden;
 use self::validator::Validator;
 use crate::json;
 use crate::outcome::{ErrorCode, Failure};

@@ -23,7 +23,7 @@ pub(super) fn modernize(schema: &Value) -> Value {
 
 fn restate(schema: &mut Value) {
     let Value::Object(map) = schema else { return };
-    keywords::children_mut(map, |_| true).into_iter().for_each(restate);
+    keywords::children_mut(map).for_each(restate);
     map.shift_remove("$schema");
     restate_bounds(map);
     restate_patterns(map);

@@ -58,7 +58,7 @@ impl<'a> References<'a> {
         let Value::Object(schema) = schema else { return };
         schema
             .retain(|keyword, _| !DEFINITIONS.contains(&keyword.as_str()) && !IDENTIFIERS.contains(&keyword.as_str()));
-        for child in keywords::children_mut(schema, |_| true) {
+        for child in keywords::children_mut(schema) {
             self.repoint(child, copies);
         }
     }

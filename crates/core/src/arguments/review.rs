@@ -119,7 +119,7 @@ impl<'a> Review<'a> {
                 keyword => keyword,
             };
             let mut alone = Map::from_iter([(modern_keyword.to_owned(), value.clone())]);
-            keywords::children_mut(&mut alone, |_| true).into_iter().for_each(|child| *child = true.into());
+            keywords::children_mut(&mut alone).for_each(|child| *child = true.into());
             if !validator::is_well_formed(&alone.into()) {
                 self.malformed(place, keyword, value);
             }

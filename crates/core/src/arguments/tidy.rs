@@ -7,9 +7,9 @@
 use serde_json::{Map, Value};
 
 use super::accepts::conversion;
-use super::constants::Hidden;
 use super::fit::Judge;
 use super::graph::{Graph, Id, Structure, TOP};
+use super::hidden::Hidden;
 use super::place::Place;
 use crate::json::{self, MAX_DEPTH};
 

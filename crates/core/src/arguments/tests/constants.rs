@@ -90,3 +90,60 @@ fn definitions_that_double_are_followed_only_towards_constants() {
     let mistakes = Schema::compile(Some(&chain(50, twice, json!({"const": 1})))).unwrap_err();
     assert!(mistakes[0].problem.contains("too many"));
 }
+
+/// Which of no arguments, `a`, `b` and both pass `rules`, beside a constant `kind`.
+fn verdicts(kind: Value, mut rules: Value) -> [bool; 4] {
+    rules["properties"] = json!({"kind": kind, "a": {}, "b": {}});
+    let schema = compile(rules);
+    [json!({}), json!({"a": 1}), json!({"b": 1}), json!({"a": 1, "b": 1})].map(|given| check(&schema, given).0.is_ok())
+}
+
+const ALL: [bool; 4] = [true; 4];
+const WITH_A: [bool; 4] = [false, true, false, true];
+const WITH_B: [bool; 4] = [false, false, true, true];
+const WITHOUT_A: [bool; 4] = [true, false, true, false];
+const WITH_EITHER: [bool; 4] = [false, true, true, true];
+
+fn a_if_else_b(test: Value) -> Value {
+    json!({"if": test, "then": {"required": ["a"]}, "else": {"required": ["b"]}})
+}
+
+#[test]
+fn conditions_see_a_constant_as_set() {
+    let is_x = |required: &[&str]| json!({"properties": {"kind": {"const": "x"}}, "required": required});
+    let is_y = json!({"properties": {"kind": {"const": "y"}}, "required": ["b"]});
+    let by_reference = json!({"if": to("Test"), "then": {"required": ["a"]},
+        "$defs": {"Test": {"properties": {"kind": to("X")}}, "X": {"pattern": "^x"}}});
+    // For the constants "x", "y", "{{kind}}" and "{{kind?}}".
+    for (rules, expected) in [
+        (a_if_else_b(is_x(&["kind"])), [WITH_A, WITH_B, WITH_EITHER, WITH_EITHER]),
+        (a_if_else_b(is_x(&[])), [WITH_A, WITH_B, WITH_EITHER, WITH_EITHER]),
+        (a_if_else_b(json!({"required": ["kind"]})), [WITH_A, WITH_A, WITH_A, WITH_EITHER]),
+        (by_reference, [WITH_A, ALL, ALL, ALL]),
+        (json!({"not": is_x(&["kind", "a"])}), [WITHOUT_A, ALL, ALL, ALL]),
+        (json!({"not": {"not": is_x(&["a"])}}), [WITH_A, [false; 4], ALL, ALL]),
+        (json!({"oneOf": [is_x(&["a"]), is_y]}), [WITH_A, WITH_B, WITH_EITHER, WITH_EITHER]),
+        (json!({"dependentRequired": {"kind": ["a"], "b": ["kind"]}}), [WITH_A, WITH_A, WITH_A, ALL]),
+        (json!({"dependencies": {"kind": {"required": ["kind", "b"]}}}), [WITH_B, WITH_B, WITH_B, ALL]),
+    ] {
+        let found = ["x", "y", "{{kind}}", "{{kind?}}"].map(|kind| verdicts(json!({"const": kind}), rules.clone()));
+        assert_eq!(found, expected, "{rules}");
+    }
+}
+
+#[test]
+fn conditions_see_the_object_that_is_made_for_a_constant() {
+    let test =
+        json!({"properties": {"kind": {"properties": {"v": {"const": 1}}, "required": ["v"]}}, "required": ["kind"]});
+    for others in [false, true] {
+        let kind = |v: u8| json!({"properties": {"v": {"const": v}}, "additionalProperties": others});
+        assert_eq!([1, 2].map(|v| verdicts(kind(v), a_if_else_b(test.clone()))), [WITH_A, WITH_B]);
+    }
+}
+
+#[test]
+fn the_model_is_told_of_the_branch_that_a_constant_leaves() {
+    let branch = |kind, name: &str| json!({"properties": {"kind": {"const": kind}}, "required": [name]});
+    let schema = compile(json!({"properties": {"kind": {"const": 2}}, "oneOf": [branch(1, "a"), branch(2, "b")]}));
+    assert_eq!(refusal(&schema, json!({"a": 1})), "`b` is required.");
+}
