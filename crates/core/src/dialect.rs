@@ -147,7 +147,7 @@ impl Dialect {
     }
 
     /// Whether sidecall sets this header for the dialect's tools, so that a tool may not.
-    pub fn owns_header(self, name: &HeaderName) -> bool {
+    pub(crate) fn owns_header(self, name: &HeaderName) -> bool {
         self.call_id_header().as_ref() == Some(name)
             || self.tool_scheme().is_some_and(|scheme| scheme.headers().contains(name))
     }

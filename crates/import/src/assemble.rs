@@ -26,12 +26,12 @@ pub(crate) fn assemble(reading: Reading<'_>, scope: &Scope) -> Result<Imported, 
         return Err(ImportError::NoMatch(source));
     }
     let mut file = File { left_out, changed, ..File::default() };
-    file.keys.extend(tenant_id.map(|id| ("tenant_id".to_owned(), id.into())));
 
     // All credentials must be known before any tool is searched for copies of them.
     let mut writer = Writer { secrets: Default::default(), base: scope.base.as_ref() };
     let written: Vec<_> = drafts.into_iter().map(|draft| (Label::of(&draft), writer.write(draft))).collect();
     let tracer = writer.secrets.tracer();
+    file.keys.extend(tenant_id.map(|id| ("tenant_id".to_owned(), tracer.refer(id).into())));
     for (label, written) in written {
         if let Err(reason) = written.and_then(|written| file.add(&label, written, &tracer)) {
             file.left_out.about(&label.name, reason);
@@ -91,9 +91,7 @@ impl<'a> File<'a> {
                 return Err("the tool file would grow too large; choose tools with --only".into());
             }
             None => {
-                if tracer.is_in(&definition) {
-                    replace_copies(&mut written, tracer);
-                }
+                replace_copies(&mut written, tracer);
                 let name = self.add_new(label, &mut written)?;
                 self.bytes += definition.len();
                 self.known.insert(definition, name.clone());
@@ -166,17 +164,21 @@ impl<'a> File<'a> {
 
 /// A credential may also stand where nothing marks it as one.
 fn replace_copies(written: &mut Written, tracer: &Tracer) {
-    let mut was_removed = false;
-    for (section, value) in written.tool.as_object_mut().into_iter().flatten() {
-        each_string(value, section, &mut |key, text| {
-            if !tracer.is_in(text) || (section == "function" && key == "name") {
-                return;
-            }
-            let is_sent = section == "endpoint" || key == "const";
-            was_removed |= !is_sent;
-            *text = if is_sent { tracer.refer(text) } else { tracer.remove(text) };
-        });
+    let refer = |sent: &mut Value| each_string(sent, "", &mut |_, text| *text = tracer.refer(text));
+    written.file_keys.values_mut().for_each(refer);
+    let constants = written.constants.iter().map(|pointer| format!("/function/parameters{pointer}"));
+    for pointer in constants.chain(["/endpoint".to_owned()]) {
+        written.tool.pointer_mut(&pointer).into_iter().for_each(refer);
     }
+    let name = written.tool["function"]["name"].take();
+    let mut was_removed = false;
+    each_string(&mut written.tool, "", &mut |_, text| {
+        if tracer.is_in(text) {
+            was_removed = true;
+            *text = tracer.remove(text);
+        }
+    });
+    written.tool["function"]["name"] = name;
     if was_removed {
         written.notes.push("a copy of a credential was removed from text that the model reads".into());
     }

@@ -1,26 +1,17 @@
 //! Makes valid JSON Schema of what dashboards and older OpenAPI versions write, keeping what it asks for.
 
 use serde_json::{Map, Value, json};
-use sidecall_core::json::{convert, has_type};
+use sidecall_core::arguments::keywords::{Holds, holds};
+use sidecall_core::json::as_one_of;
 
 use crate::credential;
-use crate::fields::Fields;
+use crate::fields::{Fields, asks_for_something};
 
 const TYPES: &[&str] = &["string", "number", "integer", "boolean", "array", "object", "null"];
-const ONE_SCHEMA: &[&str] = &[
-    "items",
-    "additionalProperties",
-    "not",
-    "if",
-    "then",
-    "else",
-    "contains",
-    "propertyNames",
-    "unevaluatedProperties",
-];
-const SCHEMA_LISTS: &[&str] = &["anyOf", "oneOf", "allOf", "prefixItems"];
-const SCHEMA_MAPS: &[&str] = &["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
-const TEXTS: &[&str] = &["description", "title", "format", "pattern", "$ref"];
+const TEXTS: &[&str] = &["description", "title", "format", "pattern", "$ref", "$anchor"];
+/// What limits a value, besides `type`, `required`, the [`NUMBERS`] and the keywords that hold schemas.
+const OTHER_RULES: &[&str] =
+    &["const", "enum", "pattern", "uniqueItems", "dependentRequired", "$ref", "$dynamicRef", "$recursiveRef"];
 pub(crate) const NUMBERS: &[&str] = &[
     "minimum",
     "maximum",
@@ -31,6 +22,8 @@ pub(crate) const NUMBERS: &[&str] = &[
     "maxLength",
     "minItems",
     "maxItems",
+    "minContains",
+    "maxContains",
     "minProperties",
     "maxProperties",
 ];
@@ -60,8 +53,13 @@ pub(crate) fn tidy(schema: &Value, name: &str, notes: &mut Vec<String>) -> Value
         out.insert("description".into(), description.trim().into());
     }
     for (key, value) in source {
-        if let Some(kept) = keyword(key, value, &types, name, notes).filter(|_| !out.contains_key(key)) {
-            out.insert(key.clone(), kept);
+        if let Some(kept) = keyword(key, value, &types, name, notes) {
+            out.entry(key).or_insert(kept);
+        } else if is_rule(key, value)
+            && asks_for_something(value)
+            && !(key.starts_with("exclusive") && schema.flag(key).is_some())
+        {
+            notes.push(format!("`{key}` in its schema is not in a form that sidecall can check, and was dropped"));
         }
     }
     for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
@@ -75,12 +73,15 @@ pub(crate) fn tidy(schema: &Value, name: &str, notes: &mut Vec<String>) -> Value
                 choices.push(null);
             }
         }
+        if schema.has_any(&["$ref", "allOf", "oneOf"]) {
+            out.insert("nullable".into(), true.into());
+        }
     }
     if out.get("default").is_some_and(|default| out.get("enum").is_some_and(|choices| !contains(choices, default))) {
         out.shift_remove("default");
     }
     // Providers refuse an array that says nothing about its items.
-    if types.contains(&"array") && !out.contains_key("items") {
+    if types.contains(&"array") && !out.contains_key("items") && !out.contains_key("unevaluatedItems") {
         out.insert("items".into(), json!({}));
     }
     let required = required_of(schema);
@@ -90,26 +91,45 @@ pub(crate) fn tidy(schema: &Value, name: &str, notes: &mut Vec<String>) -> Value
     out.into()
 }
 
+/// Whether the keyword can make a value invalid, `type`, `format` and `required` aside.
+pub(crate) fn is_rule(key: &str, value: &Value) -> bool {
+    holds(key, value).is_some() || NUMBERS.contains(&key) || OTHER_RULES.contains(&key)
+}
+
 fn keyword(key: &str, value: &Value, types: &[&str], name: &str, notes: &mut Vec<String>) -> Option<Value> {
+    if let Some(form) = holds(key, value) {
+        return inner_schemas(key, form, value, name, notes);
+    }
+    let typed = |value: &Value| as_one_of(value.clone(), types).unwrap_or_else(|unchanged| unchanged);
     match (key, value) {
-        ("const", _) => Some(as_one_of(types, value).unwrap_or_else(|| value.clone())),
+        ("const", _) => Some(typed(value)),
         ("default" | "examples", _) if credential::is_secret_name(name) => None,
-        ("default", _) => as_one_of(types, value).filter(|default| !default.is_null() && default != ""),
-        ("enum", Value::Array(choices)) if !choices.is_empty() => {
-            Some(choices.iter().map(|choice| as_one_of(types, choice).unwrap_or_else(|| choice.clone())).collect())
-        }
+        ("default", _) => as_one_of(value.clone(), types).ok().filter(|default| !default.is_null() && default != ""),
+        ("enum", Value::Array(choices)) if !choices.is_empty() => Some(choices.iter().map(typed).collect()),
         ("examples", Value::Array(_))
         | ("uniqueItems", Value::Bool(true))
         | ("dependentRequired", Value::Object(_)) => Some(value.clone()),
         ("format", Value::String(format)) if NOISE_FORMATS.contains(&format.as_str()) => None,
         (_, Value::String(text)) if TEXTS.contains(&key) => (!text.trim().is_empty()).then(|| value.clone()),
-        (_, Value::Number(_) | Value::String(_)) if NUMBERS.contains(&key) => as_one_of(&["number"], value),
-        (_, Value::Object(_) | Value::Bool(_)) if ONE_SCHEMA.contains(&key) => Some(tidy(value, name, notes)),
-        (_, Value::Array(branches)) if SCHEMA_LISTS.contains(&key) && !branches.is_empty() => {
-            Some(branches.iter().map(|branch| tidy(branch, name, notes)).collect())
+        (_, Value::Number(_) | Value::String(_)) if NUMBERS.contains(&key) => {
+            as_one_of(value.clone(), &["number"]).ok()
         }
-        (_, Value::Object(named)) if SCHEMA_MAPS.contains(&key) => {
-            Some(named.iter().map(|(name, schema)| (name.clone(), tidy(schema, name, notes))).collect())
+        _ => None,
+    }
+}
+
+fn inner_schemas(key: &str, form: Holds, value: &Value, name: &str, notes: &mut Vec<String>) -> Option<Value> {
+    match (form, value) {
+        (Holds::One, Value::Object(_) | Value::Bool(_)) => Some(tidy(value, name, notes)),
+        (Holds::List, Value::Array(list)) if !list.is_empty() => {
+            Some(list.iter().map(|schema| tidy(schema, name, notes)).collect())
+        }
+        (Holds::Map, Value::Object(named)) => {
+            let member = |(name, member): (&String, &Value)| {
+                let is_list_of_names = key == "dependencies" && member.is_array();
+                (name.clone(), if is_list_of_names { member.clone() } else { tidy(member, name, notes) })
+            };
+            Some(named.iter().map(member).collect())
         }
         _ => None,
     }
@@ -144,39 +164,4 @@ pub(crate) fn required_of(schema: &Value) -> Vec<&str> {
     let flagged = schema.entries("properties").filter(|(_, property)| property.is_on("required"));
     let names: indexmap::IndexSet<&str> = listed.chain(flagged.map(|(name, _)| name.as_str())).collect();
     names.into_iter().collect()
-}
-
-/// `value` as one of `types`, if nothing is lost.
-fn as_one_of(types: &[&str], value: &Value) -> Option<Value> {
-    if types.is_empty() || types.iter().any(|kind| has_type(value, kind)) {
-        return Some(value.clone());
-    }
-    types.iter().find_map(|kind| convert(value, kind))
-}
-
-/// Each schema directly inside a tidy `schema`, with its keyword and, under a map of schemas, its name.
-pub(crate) fn children(schema: &mut Map<String, Value>) -> Vec<(&str, Option<&str>, &mut Value)> {
-    let mut found = Vec::new();
-    for (key, value) in schema {
-        let key = key.as_str();
-        if ONE_SCHEMA.contains(&key) {
-            found.push((key, None, value));
-            continue;
-        }
-        match value {
-            Value::Object(named) if SCHEMA_MAPS.contains(&key) => {
-                found.extend(named.iter_mut().map(|(name, child)| (key, Some(name.as_str()), child)));
-            }
-            Value::Array(branches) if SCHEMA_LISTS.contains(&key) => {
-                found.extend(branches.iter_mut().map(|child| (key, None, child)));
-            }
-            _ => {}
-        }
-    }
-    found
-}
-
-/// Whether `key` holds schemas rather than plain data.
-pub(crate) fn holds_schemas(key: &str) -> bool {
-    [ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS].iter().any(|keys| keys.contains(&key))
 }

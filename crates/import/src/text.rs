@@ -247,3 +247,9 @@ impl Text {
 pub(crate) fn escape(text: &str) -> String {
     text.replace("${", "$${")
 }
+
+/// [`escape`] for where placeholders work. They have no escape, but the fallback of a variable that nobody sets is
+/// taken as it is.
+pub(crate) fn escape_template(text: &str) -> String {
+    escape(text).replace("{{", "{{open_braces|{{}}")
+}

@@ -27,3 +27,12 @@ pub fn convert(value: &Value, wanted_type: &str) -> Option<Value> {
         _ => None,
     }
 }
+
+/// `value` as it is if it has one of `types` or there are none, else as the first of them that loses nothing. If there
+/// is no such type, the error is the value.
+pub fn as_one_of(value: Value, types: &[impl AsRef<str>]) -> Result<Value, Value> {
+    if types.is_empty() || types.iter().any(|wanted| has_type(&value, wanted.as_ref())) {
+        return Ok(value);
+    }
+    types.iter().find_map(|wanted| convert(&value, wanted.as_ref())).ok_or(value)
+}

@@ -13,7 +13,7 @@ mod token;
 use serde_json::Value;
 
 pub use canonical::{canonical, write_canonical, write_canonical_map, write_string};
-pub use convert::{convert, has_type};
+pub use convert::{as_one_of, convert, has_type};
 pub use cursor::{Cursor, Kind, unquote};
 pub use minify::Minified;
 pub use parse::{JsonError, MAX_DEPTH, Problem, parse};

@@ -108,15 +108,13 @@ impl Setter {
         }
     }
 
-    /// The value as one of the property's types, if that loses nothing.
+    /// The value as one of the property's types, if that loses nothing. A list or an object may go as its JSON text.
     fn typed(&self, value: Value) -> Option<Value> {
-        if self.types.is_empty() || self.types.iter().any(|wanted| json::has_type(&value, wanted)) {
-            return Some(value);
+        match json::as_one_of(value, &self.types) {
+            Ok(typed) => Some(typed),
+            Err(value) if self.types.iter().any(|wanted| wanted == "string") => text_of(&value).map(Value::from),
+            Err(_) => None,
         }
-        self.types.iter().find_map(|wanted| match wanted.as_str() {
-            "string" => text_of(&value).map(Value::from),
-            other => json::convert(&value, other),
-        })
     }
 
     fn type_rule(&self) -> String {

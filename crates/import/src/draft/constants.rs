@@ -1,31 +1,47 @@
 //! The text inside a schema: constants get sidecall's placeholders and lose their credentials; the rest stays literal.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
+use sidecall_core::arguments::{constants_of, keywords};
+use sidecall_core::json::pointer_to;
 
 use super::write::Spelling;
 use crate::credential;
 use crate::fields::{as_text, each_string};
-use crate::schema;
 use crate::text::{Piece, Place, Text, escape};
 
 impl Spelling<'_, '_> {
-    /// Rewrites a tidy schema. `is_fixed` holds where sidecall, not the model, would supply a `const`.
-    pub(super) fn schema(&mut self, schema: &mut Value, name: &str, is_fixed: bool) -> Result<(), String> {
+    /// Rewrites tidy parameters, and gives the place of each `const` that sidecall, not the model, will supply.
+    pub(super) fn parameters(&mut self, parameters: &mut Value) -> Result<BTreeSet<String>, String> {
+        let constants = constants_of(parameters).map_err(|mistake| mistake.problem)?;
+        let constants = constants.into_iter().map(|constant| constant.pointer).collect();
+        self.schema(parameters, "", "", &constants)?;
+        Ok(constants)
+    }
+
+    fn schema(
+        &mut self,
+        schema: &mut Value,
+        name: &str,
+        pointer: &str,
+        constants: &BTreeSet<String>,
+    ) -> Result<(), String> {
         let Some(map) = schema.as_object_mut() else { return Ok(()) };
         if let Some(mut value) = map.shift_remove("const") {
             let mut literal = value.clone();
             let is_filled = self.constant(&mut value, name)?;
-            if is_fixed {
+            if constants.contains(&pointer_to(pointer, "const")) {
                 // The model never sees a constant; only the type of a variable's value still matters.
                 let is_typed =
                     is_filled && value.as_str().is_some_and(|text| text.starts_with("{{") && text.ends_with("}}"));
-                map.retain(|key, _| is_typed && key == "type");
+                map.retain(|key, _| key == "$anchor" || is_typed && key == "type");
                 map.insert("const".into(), value);
                 return Ok(());
             }
             if is_filled {
                 return Err(format!(
-                    "`{name}` takes a variable or a credential inside a list, where only the model writes"
+                    "`{name}` takes a variable or a credential inside a list or a choice, where only the model writes"
                 ));
             }
             each_string(&mut literal, name, &mut |_, text| *text = escape(text));
@@ -34,12 +50,14 @@ impl Spelling<'_, '_> {
         } else {
             self.literals(map, name);
         }
-        for (keyword, child_name, child) in schema::children(map) {
-            let stays_fixed = is_fixed && matches!(keyword, "properties" | "$defs" | "definitions");
-            self.schema(child, child_name.unwrap_or(name), stays_fixed)?;
+        for child in keywords::each_child(map) {
+            let pointer = child.pointer(pointer);
+            self.schema(child.schema, child.name.unwrap_or(name), &pointer, constants)?;
         }
-        if is_fixed {
-            unrequire_constants(map);
+        // A definition may also be used in a list, where the model has to give its `const`.
+        if !pointer.split('/').any(|step| keywords::DEFINITIONS.contains(&step)) {
+            let properties = pointer_to(pointer, "properties");
+            unrequire(map, |name| constants.contains(&(pointer_to(&properties, name) + "/const")));
         }
         Ok(())
     }
@@ -48,7 +66,7 @@ impl Spelling<'_, '_> {
         if credential::is_api_key_name(name) {
             map.shift_remove("enum");
         }
-        for (key, value) in map.iter_mut().filter(|(key, _)| !schema::holds_schemas(key)) {
+        for (key, value) in map.iter_mut().filter(|(key, value)| keywords::holds(key, value).is_none()) {
             each_string(value, key, &mut |key, text| {
                 *text = if matches!(key, "description" | "default") { self.prose(text) } else { escape(text) };
             });
@@ -77,13 +95,10 @@ impl Spelling<'_, '_> {
     }
 }
 
-fn unrequire_constants(map: &mut Map<String, Value>) {
-    let (Some(properties), Some(Value::Array(required))) = (map.get("properties"), map.get("required")) else { return };
-    let is_constant = |name: &Value| name.as_str().is_some_and(|name| properties[name].get("const").is_some());
-    let asked: Vec<Value> = required.iter().filter(|name| !is_constant(name)).cloned().collect();
-    if asked.is_empty() {
+fn unrequire(map: &mut Map<String, Value>, is_constant: impl Fn(&str) -> bool) {
+    let Some(Value::Array(required)) = map.get_mut("required") else { return };
+    required.retain(|name| !name.as_str().is_some_and(&is_constant));
+    if required.is_empty() {
         map.shift_remove("required");
-    } else {
-        map.insert("required".into(), asked.into());
     }
 }

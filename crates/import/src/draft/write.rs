@@ -5,20 +5,29 @@ use std::mem::take;
 
 use serde_json::{Map, Value, json};
 use sidecall_core::dialect::RequestFormat;
+use sidecall_core::request::HeaderOwner;
 use sidecall_core::retry::Retry;
 
 use super::{Auth, Draft, address};
 use crate::fields::{Fields, asks_for_something};
 use crate::options::Base;
-use crate::secrets::{Owner, REMOVED, Secrets};
-use crate::text::{Hidden, IfUnset, Piece, Place, Text, escape};
+use crate::secrets::{Owner, REMOVED, Secrets, reference};
+use crate::text::{Hidden, IfUnset, Piece, Place, Text, escape, escape_template};
 use crate::{credential, schema};
 
-/// Headers that describe the connection or the bytes, which sidecall works out itself.
-const TRANSPORT_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding", "connection"];
-
-/// Placeholders have no escape, but the fallback of a variable that nobody sets is taken as it is.
-const OPEN_BRACES: &str = "{{open_braces|{{}}";
+/// The keywords besides `properties` by which a schema can name arguments.
+const DECLARING: &[&str] = &[
+    "$ref",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "if",
+    "required",
+    "patternProperties",
+    "dependencies",
+    "dependentRequired",
+    "dependentSchemas",
+];
 
 pub(crate) struct Writer<'a> {
     pub(crate) secrets: Secrets,
@@ -29,6 +38,8 @@ pub(crate) struct Written {
     pub(crate) tool: Value,
     /// What the tool needs at the top of the file.
     pub(crate) file_keys: Map<String, Value>,
+    /// Where its constants are, as JSON pointers into `parameters`.
+    pub(crate) constants: BTreeSet<String>,
     /// The variables that it cannot do without.
     pub(crate) variables: BTreeSet<String>,
     pub(crate) notes: Vec<String>,
@@ -43,7 +54,7 @@ impl Writer<'_> {
 
         let mut tool = json!({"type": "function", "function": {"name": spelling.draft.name}});
         let mut file_keys = Map::new();
-        spelling.function(&mut tool["function"])?;
+        let constants = spelling.function(&mut tool["function"])?;
         if spelling.draft.via_webhook {
             file_keys.insert("webhook_url".into(), spelling.spell(&address.url).into());
         } else {
@@ -60,7 +71,7 @@ impl Writer<'_> {
             }
         }
         spelling.behaviour(&mut tool);
-        Ok(Written { tool, file_keys, variables: spelling.variables, notes: spelling.draft.notes })
+        Ok(Written { tool, file_keys, constants, variables: spelling.variables, notes: spelling.draft.notes })
     }
 }
 
@@ -73,24 +84,24 @@ pub(super) struct Spelling<'s, 'd> {
 }
 
 impl Spelling<'_, '_> {
-    fn function(&mut self, function: &mut Value) -> Result<(), String> {
+    /// Gives the places of the constants.
+    fn function(&mut self, function: &mut Value) -> Result<BTreeSet<String>, String> {
         let description = take(&mut self.draft.description);
         put(function, "description", self.prose(description.trim()).into());
         let mut parameters = schema::tidy(&take(&mut self.draft.parameters).into(), "", &mut self.draft.notes);
         if let Some(map) = parameters.as_object_mut().filter(|map| !map.get("type").is_some_and(Value::is_string)) {
             map.shift_insert(0, "type".into(), "object".into());
         }
-        self.schema(&mut parameters, "", true)?;
-        let is_open = parameters.get("additionalProperties").is_some_and(|others| others != false);
-        if is_open
-            || parameters.entries("properties").next().is_some()
-            || parameters.has_any(&["$ref", "anyOf", "oneOf", "allOf"])
-        {
+        let constants = self.parameters(&mut parameters)?;
+        let is_open = ["additionalProperties", "unevaluatedProperties"]
+            .iter()
+            .any(|key| parameters.get(key).is_some_and(|others| others != false));
+        if is_open || parameters.entries("properties").next().is_some() || parameters.has_any(DECLARING) {
             function["parameters"] = parameters;
         } else if parameters["type"] != "object" {
             return Err("its arguments are not an object".into());
         }
-        Ok(())
+        Ok(constants)
     }
 
     fn endpoint(&mut self, url: &Text) -> Result<Value, String> {
@@ -140,9 +151,8 @@ impl Spelling<'_, '_> {
         let mut headers = take(&mut self.draft.headers);
         headers.retain(|(name, value)| {
             let lower = name.to_ascii_lowercase();
-            let is_owned = TRANSPORT_HEADERS.contains(&lower.as_str())
-                || lower.parse().is_ok_and(|name| self.draft.dialect.owns_header(&name))
-                || (lower == "authorization" && self.draft.auth.is_some());
+            let owner = |name| HeaderOwner::of(&name, self.draft.dialect, self.draft.auth.is_some());
+            let is_owned = lower.parse().ok().and_then(owner).is_some();
             if is_owned {
                 self.draft.note(format!("the header {name} was dropped: sidecall sets it"));
             }
@@ -218,7 +228,7 @@ impl Spelling<'_, '_> {
     }
 
     fn refer(&mut self, hidden: &Hidden) -> String {
-        format!("${{{}}}", self.secrets.name(hidden, Owner { service: &self.service, tool: &self.draft.name }))
+        reference(&self.secrets.name(hidden, Owner { service: &self.service, tool: &self.draft.name }))
     }
 
     pub(super) fn spell(&mut self, text: &Text) -> String {
@@ -253,7 +263,7 @@ impl Spelling<'_, '_> {
         if text.contains("${") {
             self.draft.note("`${` in the source is sent as text and written `$${`; remove one `$` to make it a secret");
         }
-        escape(text).replace("{{", OPEN_BRACES)
+        escape_template(text)
     }
 }
 

@@ -6,10 +6,11 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
+use sidecall_core::arguments::keywords::children_mut;
 
 use super::references::{Document, missing};
 use crate::fields::Fields;
-use crate::schema::{NUMBERS, required_of};
+use crate::schema::{NUMBERS, is_rule, required_of};
 
 /// Levels of objects and lists. Each takes several of the 64 that a tool file may nest.
 const MAX_LEVELS: usize = 8;
@@ -22,8 +23,9 @@ const SCHEMA_BYTES: usize = 48;
 
 const COPIED: &[&str] =
     &["type", "description", "format", "enum", "default", "pattern", "uniqueItems", "nullable", "x-nullable"];
-const UNCHECKED: &[&str] =
-    &["not", "if", "dependentRequired", "dependentSchemas", "propertyNames", "contains", "prefixItems"];
+/// The rules that are written out in another way, or that do nothing by themselves.
+const FOLLOWED: &[&str] =
+    &["$ref", "allOf", "anyOf", "oneOf", "properties", "additionalProperties", "then", "else", "$defs", "definitions"];
 
 pub(super) struct Inliner<'d, 'a> {
     document: &'d Document<'a>,
@@ -161,7 +163,7 @@ impl<'a> Pass<'_, 'a> {
                 // In a tool file a `const` is always sent; here it only limits what may be.
                 let (key, value) = if name == "const" { ("enum", json!([value])) } else { (name, value.clone()) };
                 out.insert(key.to_owned(), value);
-            } else if UNCHECKED.contains(&name) {
+            } else if is_rule(name, value) && !FOLLOWED.contains(&name) && (name != "items" || value.is_array()) {
                 self.notes.insert(format!("`{name}` in its schema is left to the endpoint to check"));
             }
         }
@@ -249,8 +251,5 @@ fn drop_read_only(schema: &mut Map<String, Value>) {
             required.retain(|name| name.as_str().is_some_and(|name| !read_only.contains(name)));
         }
     }
-    crate::schema::children(schema)
-        .into_iter()
-        .filter_map(|(.., child)| child.as_object_mut())
-        .for_each(drop_read_only);
+    children_mut(schema).filter_map(Value::as_object_mut).for_each(drop_read_only);
 }

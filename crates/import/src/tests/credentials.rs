@@ -84,3 +84,38 @@ fn text_that_looks_like_sidecalls_syntax_stays_text() {
         assert_eq!(check(&imported).tools["renew"].description, written);
     }
 }
+
+#[test]
+fn a_copy_is_found_however_it_has_to_be_written() {
+    for key in
+        ["HUSH-plain-value", "HUSH\"quoted\\value", "HUSH${dollar}value", "HUSH{{braces-value", "HUSH+base64/value="]
+    {
+        let encoded = sidecall_core::percent::value(key);
+        let properties = json!({"nested": {"const": {"copy": key}}, "list": {"items": {"description": key}}});
+        let imported = imported(&retell(json!({
+            "url": format!("https://api.example.com/a?copy=-{encoded}"),
+            "description": key,
+            "headers": {"X-Auth": key, "X-Copy": format!("v={key}")},
+            "parameters": {"properties": properties},
+        })));
+        assert!(!everything(&imported).contains("HUSH"), "{}", everything(&imported));
+        let sent = send(&imported, "renew", json!({}), json!({}));
+        assert_eq!(
+            (sent.header("x-copy"), &sent.json()["nested"]["copy"]),
+            (Some("v=example_auth"), &json!("example_auth"))
+        );
+    }
+}
+
+#[test]
+fn a_copy_in_the_webhook_url_is_replaced() {
+    // A stand-in for a secret can be part of the name that it gets.
+    for secret in ["hush-hush-shared", "SIGNING_SECRET"] {
+        let tools = json!([{"type": "function", "function": {"name": "renew"}}]);
+        let file =
+            json!({"signing_secret": secret, "webhook_url": format!("https://example.com/{secret}"), "tools": tools});
+        let file = imported(&file).file;
+        assert_eq!(file["signing_secret"], "${THUNDERPHONE_SIGNING_SECRET}");
+        assert_eq!(file["webhook_url"], "https://example.com/${THUNDERPHONE_SIGNING_SECRET}");
+    }
+}

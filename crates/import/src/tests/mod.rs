@@ -4,6 +4,7 @@ mod credentials;
 mod openapi;
 mod platforms;
 mod properties;
+mod schemas;
 
 use serde_json::{Value, json};
 use sidecall_core::context::{CallDetails, Context};

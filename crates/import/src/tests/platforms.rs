@@ -259,3 +259,11 @@ fn a_spoken_line_with_two_mistakes_takes_no_other_line_with_it() {
     let tool = json!({"type": "apiRequest", "name": "renew", "url": "https://api.example.com", "messages": messages});
     assert_eq!(imported(&tool).file["tools"][0]["speech"], json!([{"after": 2, "text": "Still here."}]));
 }
+
+#[test]
+fn only_the_headers_that_sidecall_owns_are_dropped() {
+    let headers = json!({"Upgrade": "h2c", "Host": "a", "X-Retell-Signature": "a", "Connection": "close"});
+    let imported = imported(&retell(json!({"headers": headers})));
+    assert_eq!(imported.file["tools"][0]["endpoint"]["headers"], json!({"Connection": "close"}));
+    assert_says(&imported, &["the header Upgrade was dropped"]);
+}
