@@ -4,6 +4,7 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 
+use crate::header_log::HeaderLog;
 use crate::outcome::Failure;
 use crate::time::Millis;
 
@@ -37,12 +38,10 @@ pub struct Answer {
 pub struct Exchange {
     pub method: String,
     pub url: String,
-    /// `name: value` lines.
-    pub request_headers: String,
+    pub request_headers: HeaderLog,
     pub request_body: Bytes,
     pub status: Option<u16>,
-    /// `name: value` lines.
-    pub response_headers: String,
+    pub response_headers: HeaderLog,
     pub response_body: Bytes,
     pub timings: Timings,
     /// When its headers were made and signed. `None` away from the tool's origin, where they do not go.

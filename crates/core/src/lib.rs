@@ -9,6 +9,7 @@ pub mod context;
 pub mod dialect;
 pub mod envelope;
 pub mod fingerprint;
+pub mod header_log;
 pub mod id;
 pub mod json;
 pub mod outcome;

@@ -32,6 +32,12 @@ named! {
     }
 }
 
+impl Default for Outcome {
+    fn default() -> Self {
+        Self::Pending
+    }
+}
+
 named! {
     /// Why a dispatch was not `ok`.
     ErrorCode {

@@ -24,7 +24,7 @@ const ERASED: &str = r#"{"note":"The details were erased when the call ended."}"
 const QUOTED_CHARS: usize = 6000;
 
 /// What the pipeline gets back for a tool call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DispatchResult {
     pub tool_call_id: Option<String>,
     #[schema(value_type = String)]
@@ -47,6 +47,7 @@ pub struct DispatchResult {
     #[schema(required = false)]
     pub warnings: Vec<String>,
     pub duration_ms: f64,
+    // Stored by position and left out when absent, so it must stay last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<DispatchError>,
 }
@@ -61,24 +62,17 @@ pub struct DispatchError {
 }
 
 impl DispatchResult {
-    /// The result of a dispatch that has not finished.
+    /// The result of a dispatch that has not finished. Few are ever shown, so its content waits for [`Self::shown`].
     pub fn pending(dispatch_id: Id, call_id: String, name: String, tool_call_id: Option<String>) -> Self {
-        Self {
-            tool_call_id,
-            dispatch_id,
-            call_id,
-            name,
-            outcome: Outcome::Pending,
-            content: PENDING.to_owned(),
-            vars: Vars::new(),
-            status: None,
-            attempts: 0,
-            replayed: false,
-            truncated: false,
-            warnings: Vec::new(),
-            duration_ms: 0.0,
-            error: None,
+        Self { tool_call_id, dispatch_id, call_id, name, ..Self::default() }
+    }
+
+    /// The result as it is handed out.
+    pub fn shown(mut self) -> Self {
+        if self.outcome == Outcome::Pending && self.content.is_empty() {
+            PENDING.clone_into(&mut self.content);
         }
+        self
     }
 
     /// `may_have_acted` makes the difference between `unknown` and `failed`.

@@ -1,7 +1,6 @@
 //! The sidecall server and command line. `docs/architecture.md` shows how the modules fit together.
 
 mod api;
-mod burst;
 mod calls;
 mod cli;
 mod clock;
@@ -14,6 +13,7 @@ mod heavy;
 mod memory;
 mod metrics;
 mod notify;
+mod patience;
 mod record_view;
 mod remote;
 mod server;

@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use sidecall_core::attempt::Exchange;
+use sidecall_core::header_log::HeaderLog;
 use sidecall_core::id::Id;
 use sidecall_core::outcome::ErrorCode;
 use sidecall_core::record::{Attempt, DispatchError, DispatchResult, Record};
@@ -134,8 +135,8 @@ struct Message {
 }
 
 impl Message {
-    fn of(headers: &str, body: &[u8]) -> Self {
-        Self { headers: headers.lines().map(str::to_owned).collect(), body: String::from_utf8_lossy(body).into_owned() }
+    fn of(headers: &HeaderLog, body: &[u8]) -> Self {
+        Self { headers: headers.lines(), body: String::from_utf8_lossy(body).into_owned() }
     }
 }
 

@@ -87,7 +87,9 @@ const NO_VAPI_REPLY: &str = "the answer is no Vapi envelope with a `result` or `
 /// A byte-order mark outranks the charset; with neither, the body is UTF-8.
 fn decode(answer: &Answer) -> Cow<'_, str> {
     let charset = answer.headers.get(CONTENT_TYPE).and_then(|content_type| {
-        let media_type: Mime = content_type.to_str().ok()?.parse().ok()?;
+        // Only the parameters matter, and `mime` would refuse the space that may come before them.
+        let (_, parameters) = content_type.to_str().ok()?.split_once(';')?;
+        let media_type: Mime = format!("text/plain;{parameters}").parse().ok()?;
         Encoding::for_label_no_replacement(media_type.get_param(mime::CHARSET)?.as_str().as_bytes())
     });
     charset.unwrap_or(UTF_8).decode(&answer.body).0

@@ -72,6 +72,12 @@ impl Masker {
         }
     }
 
+    pub fn mask_in_place(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
     pub fn mask_bytes(&self, bytes: Bytes) -> Bytes {
         self.replace(&bytes).map_or(bytes, Bytes::from)
     }

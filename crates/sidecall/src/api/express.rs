@@ -16,7 +16,6 @@ use tower::ServiceExt;
 
 use super::auth::InCall;
 use super::{ApiError, App, dispatch, mcp};
-use crate::burst;
 
 type Answering = BoxFuture<'static, Result<Response, Infallible>>;
 
@@ -38,11 +37,9 @@ fn in_call<F: Future<Output = Result<Response, ApiError>> + Send + 'static>(
 ) -> Answering {
     let (parts, body) = request.into_parts();
     Box::pin(async move {
-        let response = match InCall::asking(&app, &parts.headers).await {
-            Ok(caller) => handler(State(app.clone()), caller, Request::from_parts(parts, body)).await.into_response(),
+        Ok(match InCall::asking(&app, &parts.headers).await {
+            Ok(caller) => handler(State(app), caller, Request::from_parts(parts, body)).await.into_response(),
             Err(refusal) => refusal.into_response(),
-        };
-        burst::join(app.dispatcher.running()).await;
-        Ok(response)
+        })
     })
 }

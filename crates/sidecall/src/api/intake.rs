@@ -1,5 +1,6 @@
 //! Reading request bodies, within the limits of each and of the node.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::ApiError;
 use crate::memory::{Budget, Buffer, Claim};
+use crate::patience;
 use crate::store::TenantKey;
 
 pub(crate) const MAX_BODY_BYTES: usize = 1024 * 1024;
@@ -40,11 +42,12 @@ impl Intake {
         limit: usize,
         sender: impl Fn() -> Sender,
     ) -> Result<Bytes, ApiError> {
-        let deadline = Instant::now() + BODY_TIMEOUT;
+        let mut due = None;
+        let mut deadline = || *due.get_or_insert_with(|| Instant::now() + BODY_TIMEOUT);
         let expected = body.size_hint().upper().map_or(limit, |length| length.min(limit as u64) as usize);
         let (mut buffer, mut claim) = (Buffer::default(), None);
         while !body.is_end_stream()
-            && let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| too_slow())?
+            && let Some(frame) = patience::until(&mut deadline, pin!(body.frame())).await.ok_or_else(too_slow)?
         {
             let unreadable = |error| ApiError::invalid(format!("the request's body could not be read: {error}"));
             let piece = frame.map_err(unreadable)?.into_data().unwrap_or_default();
@@ -53,7 +56,7 @@ impl Intake {
                 return Err(Box::pin(too_large(body, limit)).await);
             }
             if size > SMALL_BYTES && claim.is_none() {
-                claim = Some(Box::pin(self.room(sender(), expected, deadline)).await?);
+                claim = Some(Box::pin(self.room(sender(), expected, deadline())).await?);
                 buffer.reserve_for(expected);
             }
             buffer.push(piece);

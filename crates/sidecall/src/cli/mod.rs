@@ -99,7 +99,8 @@ fn fail(error: &anyhow::Error, status: u8) -> ExitCode {
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    // Under load, longer runs of like work between looks at the sockets make for longer bursts and larger commits.
+    let runtime = tokio::runtime::Builder::new_multi_thread().event_interval(255).enable_all().build()?;
     let outcome = runtime.block_on(command);
     // A name lookup that hangs must not keep a finished command from exiting.
     runtime.shutdown_timeout(Duration::from_secs(1));

@@ -52,9 +52,9 @@ fn body(bytes: &[u8]) -> String {
 
 fn exchange(exchange: &Exchange) -> ExchangeView {
     let Timings { dns, connect, tls, .. } = exchange.timings;
-    let request = ("Request", exchange.request_headers.clone(), body(&exchange.request_body));
+    let request = ("Request", exchange.request_headers.to_string(), body(&exchange.request_body));
     let response =
-        exchange.status.map(|_| ("Response", exchange.response_headers.clone(), body(&exchange.response_body)));
+        exchange.status.map(|_| ("Response", exchange.response_headers.to_string(), body(&exchange.response_body)));
     ExchangeView {
         method: exchange.method.clone(),
         url: exchange.url.clone(),

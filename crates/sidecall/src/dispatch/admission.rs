@@ -1,6 +1,6 @@
 //! The first stage: check the tool call, put it to the call's rules, and store the claim to send it.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,13 +16,14 @@ use sidecall_core::retry::Effect;
 use sidecall_core::time::Millis;
 use sidecall_core::tool::Tool;
 use sidecall_core::{arguments, json};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::job::{Job, Standing, Stop, Waiter};
 use super::speech::Script;
 use super::unsent::unavailable;
 use super::{Cause, RUN_ON, Refusal};
 use crate::calls::{CallError, Durability, Edit, Which};
+use crate::patience;
 use crate::store::{RecordRow, StoreError};
 
 /// The store gets at least the first of these to answer, however short the tool's timeout, and at most the second.
@@ -84,7 +85,6 @@ impl<'a> Job<'a> {
                     news = self.news(&decision);
                     decision
                 });
-                // Pinned here, or the future would be held twice.
                 self.with_patience(pin!(look)).await
             };
             let decision = match looked {
@@ -121,13 +121,15 @@ impl<'a> Job<'a> {
 
     pub(super) async fn with_patience<T>(
         &self,
-        work: impl Future<Output = Result<T, CallError>>,
+        work: Pin<&mut impl Future<Output = Result<T, CallError>>>,
     ) -> Result<T, CallError> {
-        let ([least, most], now) = (STORE_PATIENCE, Instant::now());
-        let until = (self.arrived + self.timeout).clamp(now + least, now + most);
-        timeout_at(until, work)
+        let deadline = || {
+            let ([least, most], now) = (STORE_PATIENCE, Instant::now());
+            (self.arrived + self.timeout).clamp(now + least, now + most)
+        };
+        patience::until(deadline, work)
             .await
-            .unwrap_or_else(|_| Err(StoreError::Down("it did not answer in time".into()).into()))
+            .unwrap_or_else(|| Err(StoreError::Down("it did not answer in time".into()).into()))
     }
 
     /// Runs under the call's lock.

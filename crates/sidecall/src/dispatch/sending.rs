@@ -26,7 +26,7 @@ impl Job<'_> {
         if tool.background && record.told == Told::Result {
             record.told = Told::Pending;
         }
-        if tool.background && !waiter.answer(Ok(record.result.clone())) {
+        if tool.background && !waiter.answer(Ok(record.result.clone().shown())) {
             Box::pin(self.note_missed(cleared.standing.key, Missed::cancelled(self.id))).await;
         }
         let follows_call = !tool.background && !matches!(self.cause, Cause::Resend(_));

@@ -1,16 +1,18 @@
 //! The last stage: store what became of a dispatch, then answer. A store that fails delays the answer by a moment at
 //! most, and gets the news when it is back.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use sidecall_core::call::{Fate, Finish, Given};
 use sidecall_core::context::Vars;
 use sidecall_core::id::Id;
 use sidecall_core::record::{DispatchResult, Record};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::job::{Job, Waiter};
 use crate::calls::{CallError, Durability, Edit, Owed, Which};
+use crate::patience;
 use crate::store::RecordRow;
 
 /// How long an answer waits for the store.
@@ -37,7 +39,7 @@ impl Missed {
 }
 
 impl Job<'_> {
-    /// Stores the result in `record`, and answers with it. False if the answer reached nobody.
+    /// Stores the result in `record`, and gives it to the waiter. False if the answer reached nobody.
     pub(super) async fn settle(
         &self,
         key: Id,
@@ -60,9 +62,7 @@ impl Job<'_> {
 
         let was_waiting = waiter.is_waiting();
         let delivered = was_waiting && {
-            let content =
-                if stored { std::mem::take(&mut record.result.content) } else { record.result.content.clone() };
-            let mut result = DispatchResult { content, ..record.result.clone() };
+            let mut result = if stored { std::mem::take(&mut record.result) } else { record.result.clone() };
             result.warnings.extend((!stored).then(|| NOT_STORED_YET.to_owned()));
             waiter.answer(Ok(result))
         };
@@ -140,10 +140,8 @@ impl Job<'_> {
 
     /// True also if the call has been erased: then there is nothing to store.
     async fn try_to_store(&self, key: Id, change: impl FnMut(&mut Edit)) -> bool {
-        matches!(
-            timeout(PATIENCE, self.call.update(Which::Cached(key), change)).await,
-            Ok(Ok(()) | Err(CallError::Missing))
-        )
+        let storing = pin!(self.call.update(Which::Cached(key), change));
+        matches!(patience::until(|| Instant::now() + PATIENCE, storing).await, Some(Ok(()) | Err(CallError::Missing)))
     }
 
     /// What is `essential` belongs to a dispatch that holds a place on this node. The rest shares a small backlog.

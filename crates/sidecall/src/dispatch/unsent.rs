@@ -1,5 +1,6 @@
 //! The ways in which a dispatch ends without a request: refused, held, answered from an earlier one, or given up.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use sidecall_core::call::{Admission, Echo, Fate, Given};
@@ -84,7 +85,7 @@ impl Job<'_> {
             }
             Ok(None)
         };
-        match self.with_patience(stored).await {
+        match self.with_patience(pin!(stored)).await {
             Ok(Some((_, record))) => Ok(record),
             Ok(None) => Err(unavailable(&format!("the record of dispatch {id} is not in the store"))),
             Err(error) => Err(unavailable(&error)),

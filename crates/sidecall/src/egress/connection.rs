@@ -4,7 +4,7 @@ use std::error::Error;
 use std::future::poll_fn;
 use std::io;
 use std::iter::successors;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -20,6 +20,7 @@ use rustls::AlertDescription;
 use tokio::time::Instant;
 
 use super::line::{Line, Progress, Stream};
+use super::relay::Relay;
 use super::socket::Gauge;
 
 const MAX_HEAD_BYTES: usize = 128 * 1024;
@@ -29,6 +30,7 @@ pub(super) type WireRequest = Request<Full<Bytes>>;
 pub(super) struct Connection {
     /// `None` once the connection has ended.
     session: Option<Box<Session>>,
+    relay: Relay,
     gauge: Arc<Gauge>,
     progress: Arc<Progress>,
     pub(super) opened: Instant,
@@ -72,7 +74,8 @@ impl Connection {
     pub(super) fn new(stream: Stream, gauge: Arc<Gauge>, round_trip: Duration) -> Box<Self> {
         let line = Line::new(stream);
         let (progress, opened) = (line.progress.clone(), Instant::now());
-        Box::new(Self { session: Some(Session::new(line)), gauge, progress, opened, round_trip, used: false })
+        let (session, relay) = (Some(Session::new(line)), Relay::new());
+        Box::new(Self { session, relay, gauge, progress, opened, round_trip, used: false })
     }
 
     /// Sends the request and waits for the head of its answer. `frugal` spends a little time to wait in less memory.
@@ -91,8 +94,10 @@ impl Connection {
             response = Box::pin(self.session.insert(Session::new(*line)).sender.send_request(stand_in));
         }
         let head = poll_fn(|cx| {
-            self.drive(cx);
-            response.as_mut().poll(cx)
+            self.relay.poll(cx, |cx| {
+                drive(&mut self.session, cx);
+                response.as_mut().poll(cx)
+            })
         });
         let head = head.await.map_err(|error| self.explain(error))?;
         self.used = true;
@@ -100,7 +105,7 @@ impl Connection {
     }
 
     fn take_line_if_only_waiting(&mut self, cx: &mut Context<'_>) -> Option<Box<Line>> {
-        self.drive(cx);
+        drive(&mut self.session, cx);
         let session = self.session.take_if(|_| self.progress.is_only_waiting())?;
         Some(Box::new(session.driver.into_parts().io.into_inner()))
     }
@@ -111,11 +116,13 @@ impl Connection {
         body: &mut Incoming,
         cx: &mut Context<'_>,
     ) -> Poll<Option<hyper::Result<Bytes>>> {
-        let mut frame = Pin::new(&mut *body).poll_frame(cx);
-        if frame.is_pending() {
-            self.drive(cx);
-            frame = pin!(body).poll_frame(cx);
-        }
+        let frame = self.relay.poll(cx, |cx| match Pin::new(&mut *body).poll_frame(cx) {
+            Poll::Pending => {
+                drive(&mut self.session, cx);
+                Pin::new(body).poll_frame(cx)
+            }
+            frame => frame,
+        });
         // Trailers hold no data.
         frame.map_ok(|frame| frame.into_data().unwrap_or_default())
     }
@@ -127,7 +134,7 @@ impl Connection {
 
     /// Reads what has arrived while it was idle. Anything but TLS housekeeping ends it.
     pub(super) fn is_still_open(&mut self) -> bool {
-        self.drive(&mut Context::from_waker(Waker::noop()));
+        drive(&mut self.session, &mut Context::from_waker(Waker::noop()));
         self.session.is_some()
     }
 
@@ -135,11 +142,6 @@ impl Connection {
     pub(super) fn is_open_now(&mut self) -> bool {
         self.gauge.probe();
         self.is_still_open()
-    }
-
-    fn drive(&mut self, cx: &mut Context<'_>) {
-        // A shutdown would write to the socket, which would look like a request that left.
-        self.session.take_if(|session| session.driver.poll_without_shutdown(cx).is_ready());
     }
 
     fn explain(&self, error: hyper::Error) -> Unanswered {
@@ -151,6 +153,11 @@ impl Connection {
             _ => Unanswered::Unwritten,
         }
     }
+}
+
+fn drive(session: &mut Option<Box<Session>>, cx: &mut Context<'_>) {
+    // A shutdown would write to the socket, which would look like a request that left.
+    session.take_if(|session| session.driver.poll_without_shutdown(cx).is_ready());
 }
 
 fn is_about_certificate(alert: AlertDescription) -> bool {

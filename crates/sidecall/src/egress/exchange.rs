@@ -14,6 +14,8 @@ use super::lifetime;
 use super::route::Route;
 use super::trace::{Phase, Trace};
 
+/// With fewer exchanges than this in progress on the node, waiting for others would only add latency.
+const BURST: usize = 8;
 /// With more exchanges than this in progress on the node, their memory matters more than a few microseconds.
 pub(super) const CROWD: usize = 128;
 
@@ -28,7 +30,11 @@ pub(super) async fn run(
     let busy = route.dialer.network.node.busy.clone();
     let failure = loop {
         let request = Box::new(prepare());
-        crate::burst::join(Arc::strong_count(&busy)).await;
+        if Arc::strong_count(&busy) >= BURST {
+            // A lone write often finds its reader asleep, and waking another core can cost more than the write. So
+            // the exchanges that are ready catch up, and go out back to back.
+            tokio::task::yield_now().await;
+        }
         let (mut connection, was_idle) = match route.take_idle() {
             Some(connection) => (connection, true),
             None => match Box::pin(route.open(trace)).await {

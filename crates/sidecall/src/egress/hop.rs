@@ -5,12 +5,12 @@ use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, HOST,
 use http::{HeaderMap, HeaderValue, Method, Uri};
 use http_body_util::Full;
 use sidecall_core::attempt::Exchange;
+use sidecall_core::header_log::HeaderLog;
 use sidecall_core::request::{Origin, Request};
 use sidecall_core::secret::MASK;
 use sidecall_core::time::Millis;
 
 use super::connection::WireRequest;
-use super::trace::header_lines;
 use crate::traceparent::TRACEPARENT;
 
 pub(super) struct Hop<'a> {
@@ -66,7 +66,7 @@ impl<'a> Hop<'a> {
         Exchange {
             method: self.method.as_str().to_owned(),
             url: [if self.origin.https { "https://" } else { "http://" }, host, &target].concat(),
-            request_headers: header_lines(wire.headers()),
+            request_headers: HeaderLog::of(wire.headers()),
             request_body: if self.is_action { self.request.masked_body() } else { Bytes::new() },
             signed_at: self.at_home.then_some(now),
             ..Exchange::default()

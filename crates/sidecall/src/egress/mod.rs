@@ -14,6 +14,7 @@ mod hop;
 mod idle;
 mod lifetime;
 mod line;
+mod relay;
 mod route;
 mod socket;
 #[cfg(test)]

@@ -4,13 +4,12 @@ use std::mem::take;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, SET_COOKIE};
 use http::{HeaderMap, HeaderValue, StatusCode};
-use memchr::memmem;
 use parking_lot::Mutex;
 use sidecall_core::attempt::{Exchange, MAX_LOGGED_BODY_BYTES, Timings};
+use sidecall_core::header_log::HeaderLog;
 use sidecall_core::request::{Blueprint, Request};
-use sidecall_core::secret::{MASK, MIN_ECHO_CHARS, Masker};
+use sidecall_core::secret::{MIN_ECHO_CHARS, Masker};
 use tokio::time::Instant;
 
 /// The record of one attempt.
@@ -60,7 +59,7 @@ impl Trace {
     /// Masks the tool's secrets, and this attempt's signatures and tokens, in text from the endpoint.
     pub(crate) fn mask(&self, request: &Request, text: &str) -> String {
         let text = request.blueprint.masker().mask(text);
-        echoed(&self.log.lock().secrets, &[text.as_bytes()]).mask(&text).into_owned()
+        echoed(&self.log.lock().secrets, |sample| text.contains(sample)).mask(&text).into_owned()
     }
 
     /// The exchanges so far, the unfinished one too, with secrets masked and bodies cut.
@@ -72,8 +71,12 @@ impl Trace {
             if let Some(blueprint) = &log.blueprint {
                 mask_exchange(blueprint.masker(), exchange);
             }
-            let texts = [exchange.url.as_bytes(), exchange.response_headers.as_bytes(), &exchange.response_body];
-            mask_exchange(&echoed(&log.secrets, &texts), exchange);
+            let body = str::from_utf8(&exchange.response_body);
+            let texts = body.map(|body| [&exchange.url, exchange.response_headers.uncommon_text(), body]);
+            let echoes = echoed(&log.secrets, |sample| {
+                texts.map_or(true, |texts| texts.iter().any(|text| text.contains(sample)))
+            });
+            mask_exchange(&echoes, exchange);
             cut(&mut exchange.request_body);
             cut(&mut exchange.response_body);
         }
@@ -131,7 +134,7 @@ impl Trace {
         log.enter(Some(Phase::Read));
         if let Some(exchange) = log.exchanges.last_mut() {
             exchange.status = Some(status.as_u16());
-            exchange.response_headers = header_lines(headers);
+            exchange.response_headers = HeaderLog::of(headers);
         }
     }
 
@@ -164,20 +167,8 @@ impl Log {
     }
 }
 
-/// `name: value` lines, without the values that are secret.
-pub(super) fn header_lines(headers: &HeaderMap) -> String {
-    let mut lines = Vec::with_capacity(headers.len() * 48);
-    for (name, value) in headers {
-        let secret = value.is_sensitive() || name == SET_COOKIE || name == AUTHORIZATION;
-        for part in [name.as_ref(), &b": "[..], if secret { MASK.as_bytes() } else { value.as_bytes() }, b"\n"] {
-            lines.extend_from_slice(part);
-        }
-    }
-    String::from_utf8(lines).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-}
-
-/// A masker for those `secrets` that may occur in `texts`. Nearly always there are none, and then it costs little.
-fn echoed(secrets: &[HeaderValue], texts: &[&[u8]]) -> Masker {
+/// A masker for those `secrets` of which a sample `may_occur`. Nearly always there are none, and then it costs little.
+fn echoed(secrets: &[HeaderValue], may_occur: impl Fn(&str) -> bool) -> Masker {
     let mut found = Vec::new();
     for value in secrets.iter().map(HeaderValue::as_bytes) {
         // The credentials within values such as `Bearer <token>` and `t=1,v1=<hex>`.
@@ -185,7 +176,7 @@ fn echoed(secrets: &[HeaderValue], texts: &[&[u8]]) -> Masker {
         for end in memchr::memchr2_iter(b',', b' ', value).chain([value.len()]) {
             let word = &value[std::mem::replace(&mut start, end + 1)..end];
             let credential = word.iter().take(3).position(|byte| *byte == b'=').map_or(word, |at| &word[at + 1..]);
-            if credential.len() >= MIN_ECHO_CHARS && may_occur(credential, texts) {
+            if credential.get(..MIN_ECHO_CHARS).is_some_and(|start| may_occur(sample(start))) {
                 found.extend(str::from_utf8(credential));
             }
         }
@@ -193,20 +184,16 @@ fn echoed(secrets: &[HeaderValue], texts: &[&[u8]]) -> Masker {
     Masker::new(found)
 }
 
-/// Looks for a few of its letters and digits, which look the same however an echo is escaped.
-fn may_occur(credential: &[u8], texts: &[&[u8]]) -> bool {
-    let mut runs = credential[..MIN_ECHO_CHARS].split(|byte| !byte.is_ascii_alphanumeric());
-    let finder = memmem::Finder::new(runs.find(|run| run.len() >= 4).unwrap_or_default());
-    texts.iter().any(|text| finder.find(text).is_some())
+/// A few letters and digits, which look the same however an echo is escaped.
+fn sample(credential: &[u8]) -> &str {
+    let mut runs = credential.split(|byte| !byte.is_ascii_alphanumeric());
+    runs.find(|run| run.len() >= 4).and_then(|run| str::from_utf8(run).ok()).unwrap_or_default()
 }
 
 /// Masks the parts that an endpoint can write: its answer, and the URL of a redirect.
 fn mask_exchange(masker: &Masker, exchange: &mut Exchange) {
-    for text in [&mut exchange.url, &mut exchange.response_headers] {
-        if let std::borrow::Cow::Owned(masked) = masker.mask(text) {
-            *text = masked;
-        }
-    }
+    masker.mask_in_place(&mut exchange.url);
+    exchange.response_headers.mask(masker);
     exchange.response_body = masker.mask_bytes(take(&mut exchange.response_body));
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::Response;
+use futures_util::FutureExt;
 use http::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -45,10 +46,8 @@ pub(crate) async fn serve<F: Future<Output = Result<Response, Infallible>> + Sen
     let attend = |stream, place: Option<OwnedSemaphorePermit>| {
         let service = service_fn(answer.clone());
         let connection = connections.watch(http.serve_connection(TokioIo::new(tune(stream)?), service));
-        tokio::spawn(async move {
-            connection.await.ok();
-            drop(place);
-        });
+        // An async block would hold the connection twice.
+        tokio::spawn(connection.map(move |_| drop(place)));
         io::Result::Ok(())
     };
     let mut stop = pin!(stop);

@@ -205,13 +205,13 @@ impl Store {
     }
 
     /// Makes a change durable. False if its guard found no row, in which case nothing changed.
-    pub(crate) async fn commit(&self, commit: Commit) -> Result<bool, StoreError> {
-        self.writer.commit(commit).await
+    pub(crate) fn commit(&self, commit: Commit) -> impl Future<Output = Result<bool, StoreError>> {
+        self.writer.commit(commit)
     }
 
     /// Queues a change that nobody waits for. It is kept, and tried again, while the store is down.
-    pub(crate) async fn commit_behind(&self, commit: Commit) {
-        self.writer.commit_behind(commit).await;
+    pub(crate) fn commit_behind(&self, commit: Commit) -> impl Future<Output = ()> {
+        self.writer.commit_behind(commit)
     }
 
     /// Waits until everything queued so far is stored.

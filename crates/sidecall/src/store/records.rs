@@ -25,26 +25,29 @@ pub(crate) struct RecordRow {
     pub(super) id: Id,
     name: String,
     outcome: Outcome,
-    lost_at: Option<Millis>,
+    ends_at: Option<Millis>,
     blob: Vec<u8>,
 }
 
 impl RecordRow {
-    /// `lost_at` is for a pending record: the time at which its server is taken to have died.
+    /// `ends_at` is for a pending record: the time at which its server is taken to have died.
     /// The record is left as it was; it is borrowed mutably only to store a body that equals its content once.
-    pub(crate) fn new(record: &mut Record, lost_at: Option<Millis>) -> Self {
+    pub(crate) fn new(record: &mut Record, ends_at: Option<Millis>) -> Self {
         let content = std::mem::take(&mut record.result.content);
         let body = last_exchange(record).map(|last| &mut last.response_body);
         let shared = body.filter(|body| **body == content).map(std::mem::take);
-        let size = 1024 + content.len() + last_exchange(record).map_or(0, |last| last.response_body.len());
+        let size = 512
+            + 2 * record.arguments.as_ref().map_or(0, String::len)
+            + content.len()
+            + last_exchange(record).map_or(0, |last| last.response_body.len());
         record.result.content = content;
         let blob = pack(encode(&(shared.is_some(), &*record), size));
         if let (Some(last), Some(body)) = (last_exchange(record), shared) {
             last.response_body = body;
         }
         let result = &record.result;
-        let lost_at = lost_at.or(record.finished_at.filter(|end| *end > result.dispatch_id.time() + QUICK));
-        Self { id: result.dispatch_id, name: result.name.clone(), outcome: result.outcome, lost_at, blob }
+        let ends_at = ends_at.or(record.finished_at.filter(|end| *end > result.dispatch_id.time() + QUICK));
+        Self { id: result.dispatch_id, name: result.name.clone(), outcome: result.outcome, ends_at, blob }
     }
 }
 
@@ -74,7 +77,7 @@ fn read_record(row: &mut Row) -> Result<Record, StoreError> {
     if let (Some(last), Some(body)) = (last_exchange(&mut record), body) {
         last.response_body = body;
     }
-    Ok(record)
+    Ok(Record { result: record.result.shown(), ..record })
 }
 
 #[derive(Clone, Debug, Default)]
@@ -92,21 +95,21 @@ pub(crate) struct RecordFilter {
 impl TenantStore<'_> {
     /// If another node has erased the call meanwhile, the foreign key refuses it.
     pub(super) fn save_record(self, call: Id, record: RecordRow, version: i64, summary: Option<Vec<u8>>) -> Statement {
-        let sql = "INSERT INTO dispatches (tenant, id, call_key, name, outcome, lost_at, version, summary, record)
+        let sql = "INSERT INTO dispatches (tenant, id, call_key, name, outcome, ends_at, version, summary, record)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
-                   ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, lost_at = excluded.lost_at,
+                   ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, ends_at = excluded.ends_at,
                        version = excluded.version, summary = COALESCE(excluded.summary, dispatches.summary),
                        record = excluded.record";
         let head = self.statement(sql).bind(record.id).bind(call).bind(record.name).bind_word(record.outcome.as_str());
-        head.bind_optional(record.lost_at).bind(version).bind_optional(summary).bind(record.blob)
+        head.bind_optional(record.ends_at).bind(version).bind_optional(summary).bind(record.blob)
     }
 
     /// Replaces a record, unless its outcome is no longer the one that was read.
     pub(crate) fn replace_record(self, record: RecordRow, was: Outcome) -> Statement {
-        let sql = "UPDATE dispatches SET outcome = ?4, record = ?5, lost_at = COALESCE(?6, lost_at)
+        let sql = "UPDATE dispatches SET outcome = ?4, record = ?5, ends_at = COALESCE(?6, ends_at)
                    WHERE id = ?2 AND tenant = ?1 AND outcome = ?3";
         let head = self.statement(sql).bind(record.id).bind_word(was.as_str()).bind_word(record.outcome.as_str());
-        head.bind(record.blob).bind_optional(record.lost_at)
+        head.bind(record.blob).bind_optional(record.ends_at)
     }
 
     /// A record, and the key of its call.
@@ -152,10 +155,10 @@ impl TenantStore<'_> {
     /// Narrows a list to the records that may have changed since `moment`, and to the range of ids that holds them.
     async fn changed_since(self, list: Statement, moment: Millis) -> Result<Statement, StoreError> {
         let quick = Id::first_at(moment - QUICK);
-        let sql = "SELECT MIN(id + 0) FROM dispatches WHERE tenant = ?1 AND lost_at >= ?2 AND outcome <> 'pending'";
+        let sql = "SELECT MIN(id + 0) FROM dispatches WHERE tenant = ?1 AND ends_at >= ?2 AND outcome <> 'pending'";
         let slow = self.browse(self.statement(sql).bind(moment), |mut row| Ok(row.optional::<Id>())).await?;
         let first = slow.into_iter().flatten().fold(quick, Id::min);
-        Ok(list.and("AND id >= ?", Some(first)).and("AND (id >= ?", Some(quick)).and("OR lost_at >= ?)", Some(moment)))
+        Ok(list.and("AND id >= ?", Some(first)).and("AND (id >= ?", Some(quick)).and("OR ends_at >= ?)", Some(moment)))
     }
 
     /// Stores records that were read and changed, with the outcomes that they had.
@@ -171,7 +174,7 @@ impl Store {
     /// Some of the records, of every tenant, that are still pending though they should have ended by `moment`.
     pub(crate) async fn overdue_records(&self, moment: Millis) -> Result<Vec<(TenantKey, Id, Record)>, StoreError> {
         let sql = "SELECT tenant, call_key, record FROM dispatches
-                   WHERE outcome = 'pending' AND outcome <> 'ok' AND lost_at <= ?1 LIMIT 500";
+                   WHERE outcome = 'pending' AND outcome <> 'ok' AND ends_at <= ?1 LIMIT 500";
         let read = |mut row: Row| Ok((row.next()?, row.next()?, read_record(&mut row)?));
         self.rows(Statement::new(sql).bind(moment), Urgency::Browse, read).await
     }

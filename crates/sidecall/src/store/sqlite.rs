@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, TransactionBehavior, params_from_iter};
+use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags, ToSql, TransactionBehavior, params_from_iter};
 use tokio::sync::Mutex;
 
 use super::sql::{Cell, Row, Statement};
@@ -69,17 +69,17 @@ impl Sqlite {
     pub(super) async fn transact(&self, commits: Arc<Vec<Commit>>) -> Result<Vec<bool>, StoreError> {
         on_thread(&self.writer, move |connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let run = |statement: &Statement| {
-                transaction.prepare_cached(&statement.sql)?.execute(params_from_iter(&statement.cells))
-            };
+            let mut prepared = Vec::new();
             let mut applied = Vec::with_capacity(commits.len());
             for commit in commits.iter() {
-                let passed = commit.guard.as_ref().map(run).transpose()? != Some(0);
+                let mut run = |statement| execute(&transaction, &mut prepared, statement);
+                let passed = commit.guard.as_ref().map(&mut run).transpose()? != Some(0);
                 if passed {
                     commit.statements.iter().try_for_each(|statement| run(statement).map(drop))?;
                 }
                 applied.push(passed);
             }
+            drop(prepared);
             transaction.commit()?;
             Ok(applied)
         })
@@ -94,6 +94,19 @@ impl Sqlite {
             _ => Err(StoreError::Refused("the log is being read".into())),
         }
     }
+}
+
+/// A batch repeats a few statements many times, and the connection's own cache would hash their text each time.
+fn execute<'a>(
+    connection: &'a Connection,
+    prepared: &mut Vec<(&'a str, CachedStatement<'a>)>,
+    Statement { sql, cells }: &'a Statement,
+) -> rusqlite::Result<usize> {
+    let at = prepared.iter().position(|(text, _)| text == sql).unwrap_or(prepared.len());
+    if at == prepared.len() {
+        prepared.push((sql, connection.prepare_cached(sql)?));
+    }
+    prepared[at].1.execute(params_from_iter(cells))
 }
 
 pub(super) fn lock(folder: &Path) -> Result<File, StoreError> {

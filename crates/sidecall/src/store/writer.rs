@@ -20,7 +20,7 @@ pub(super) const LINGER: Duration = Duration::from_millis(25);
 const LINGER_BYTES: usize = 1024 * 1024;
 /// The longest that a commit which someone waits for is held back to share its sync.
 const GATHER: Duration = Duration::from_millis(2);
-/// A dispatch yields twice between its commits, for its bursts, so a batch closes after three quiet rounds.
+/// A dispatch yields between its commits, and waits for sockets, so a batch closes only after three quiet rounds.
 const LULLS: u32 = 3;
 const RETRY_EVERY: Duration = Duration::from_millis(200);
 
@@ -49,10 +49,16 @@ impl Commit {
 
 type Waiter = oneshot::Sender<Result<bool, StoreError>>;
 
+/// What the queue keeps beside a commit.
+struct Ticket {
+    waiter: Option<Waiter>,
+    weight: usize,
+}
+
 #[derive(Default)]
 struct Queue {
     commits: Vec<Commit>,
-    waiters: Vec<Option<Waiter>>,
+    tickets: Vec<Ticket>,
     bytes: usize,
     urgent: bool,
 }
@@ -86,16 +92,25 @@ impl Writer {
     }
 
     pub(super) async fn commit(&self, commit: Commit) -> Result<bool, StoreError> {
-        self.lane(&commit).commit(commit).await
+        let (lane, weight) = (self.lane(&commit), commit.weight());
+        if !lane.healthy.load(Relaxed) && lane.room.available_permits() < weight {
+            return Err(StoreError::Down("its queue is full".into()));
+        }
+        lane.make_room(weight).await;
+        let (waiter, stored) = oneshot::channel();
+        lane.push(commit, Ticket { waiter: Some(waiter), weight });
+        stored.await.unwrap_or_else(|_| Err(StoreError::Down("it is closing".into())))
     }
 
     pub(super) async fn commit_behind(&self, commit: Commit) {
-        self.lane(&commit).push(commit, None).await;
+        let (lane, weight) = (self.lane(&commit), commit.weight());
+        lane.make_room(weight).await;
+        lane.push(commit, Ticket { waiter: None, weight });
     }
 
     pub(super) async fn flush(&self) -> Result<(), StoreError> {
-        for (lane, _) in self.lanes.iter().filter(|(lane, _)| lane.depth.load(Relaxed) > 0) {
-            lane.commit(Commit::default()).await?;
+        for (subject, _) in (0..).zip(&self.lanes).filter(|(_, (lane, _))| lane.depth.load(Relaxed) > 0) {
+            self.commit(Commit { subject, ..Commit::default() }).await?;
         }
         Ok(())
     }
@@ -114,39 +129,34 @@ impl Writer {
 }
 
 impl Lane {
-    async fn commit(&self, commit: Commit) -> Result<bool, StoreError> {
-        if !self.healthy.load(Relaxed) && self.room.available_permits() < commit.weight() {
-            return Err(StoreError::Down("its queue is full".into()));
-        }
-        let (waiter, stored) = oneshot::channel();
-        self.push(commit, Some(waiter)).await;
-        stored.await.unwrap_or_else(|_| Err(StoreError::Down("it is closing".into())))
+    async fn make_room(&self, weight: usize) {
+        let room = match self.room.try_acquire_many(weight as u32) {
+            Ok(room) => room,
+            Err(_) => Box::pin(self.room.acquire_many(weight as u32)).await.expect("the semaphore is never closed"),
+        };
+        room.forget();
     }
 
-    async fn push(&self, commit: Commit, waiter: Option<Waiter>) {
-        let weight = commit.weight();
-        self.room.acquire_many(weight as u32).await.expect("the semaphore is never closed").forget();
+    fn push(&self, commit: Commit, ticket: Ticket) {
         self.depth.fetch_add(1, Relaxed);
         let mut queue = self.queue.lock();
-        queue.bytes += weight;
-        let urgent = waiter.is_some() || queue.bytes >= LINGER_BYTES;
+        queue.bytes += ticket.weight;
+        let urgent = ticket.waiter.is_some() || queue.bytes >= LINGER_BYTES;
         if queue.commits.is_empty() || urgent && !queue.urgent {
             self.wake.notify_one();
         }
         queue.urgent |= urgent;
         queue.commits.push(commit);
-        queue.waiters.push(waiter);
+        queue.tickets.push(ticket);
     }
 
     async fn run(self: Arc<Self>, database: Arc<Database>, number: usize) {
         loop {
-            let Queue { mut commits, mut waiters, .. } = self.gather().await;
-            let queued = commits.len();
+            let Queue { mut commits, tickets, .. } = self.gather().await;
             if !self.healthy.load(Relaxed) {
                 // A real write, so that a store which can only be read is not taken for healthy.
                 commits
                     .push(Commit::of([Statement::new("UPDATE counters SET value = 1 - value WHERE name = 'probe'")]));
-                waiters.push(None);
             }
             let commits = Arc::new(commits);
             let results = store(&database, number, &commits).await;
@@ -154,7 +164,7 @@ impl Lane {
                 Err(error @ StoreError::Down(_)) => Some(error),
                 _ => None,
             }));
-            self.answer(Arc::unwrap_or_clone(commits).into_iter().zip(waiters).zip(results).take(queued));
+            self.answer(Arc::unwrap_or_clone(commits).into_iter().zip(tickets).zip(results));
         }
     }
 
@@ -180,24 +190,25 @@ impl Lane {
         std::mem::take(&mut *self.queue.lock())
     }
 
-    fn answer(&self, batch: impl Iterator<Item = ((Commit, Option<Waiter>), Result<bool, StoreError>)>) {
-        let (mut kept, mut done, mut freed) = (Vec::new(), 0, 0);
-        for ((commit, waiter), result) in batch {
+    fn answer(&self, batch: impl Iterator<Item = ((Commit, Ticket), Result<bool, StoreError>)>) {
+        let (mut kept, mut done, mut freed) = (Queue::default(), 0, 0);
+        for ((commit, Ticket { waiter, weight }), result) in batch {
             match (waiter, result) {
                 (None, Err(StoreError::Down(_))) => {
-                    kept.push(commit);
+                    kept.commits.push(commit);
+                    kept.tickets.push(Ticket { waiter: None, weight });
                     continue;
                 }
                 (None, Err(error)) => tracing::error!(%error, "a record was not stored"),
                 (None, Ok(_)) => {}
                 (Some(waiter), result) => drop(waiter.send(result)),
             }
-            (done, freed) = (done + 1, freed + commit.weight());
+            (done, freed) = (done + 1, freed + weight);
         }
-        if !kept.is_empty() {
+        if !kept.commits.is_empty() {
             let mut queue = self.queue.lock();
-            queue.waiters.splice(..0, kept.iter().map(|_| None));
-            queue.commits.splice(..0, kept);
+            queue.tickets.splice(..0, kept.tickets);
+            queue.commits.splice(..0, kept.commits);
         }
         self.depth.fetch_sub(done, Relaxed);
         self.room.add_permits(freed);

@@ -114,7 +114,7 @@ fn a_dispatch_that_died_with_its_server_is_notified_once_settled(db: Db) {
     let _waiting = server.begin_dispatch(json!({"name": "book"}));
     endpoint.nth("/book", 1);
     server.kill();
-    server.setup.store.execute("UPDATE dispatches SET lost_at = 0");
+    server.setup.store.execute("UPDATE dispatches SET ends_at = 0");
     server.restart();
     assert_has!(endpoint.nth("/audit", 1).json()["data"], {"outcome": "unknown", "error": {"code": "server_lost"}});
 }

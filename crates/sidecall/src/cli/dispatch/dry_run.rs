@@ -48,7 +48,7 @@ pub(super) fn run(
         let shown = json!({
             "method": exchange.method,
             "url": exchange.url,
-            "headers": Vec::from_iter(exchange.request_headers.lines()),
+            "headers": exchange.request_headers.lines(),
             "body": String::from_utf8_lossy(&exchange.request_body),
             "signed_text": signed_text,
             "warnings": warnings,

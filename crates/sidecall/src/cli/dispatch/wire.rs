@@ -2,6 +2,7 @@
 
 use console::style;
 use sidecall_core::attempt::{Exchange, Timings};
+use sidecall_core::header_log::HeaderLog;
 use sidecall_core::record::Record;
 use sidecall_core::request::Blueprint;
 use sidecall_core::tool::printable;
@@ -37,7 +38,7 @@ pub(super) fn signed(text: &str) -> String {
     format!("{} {}", style("signed text:").for_stderr().dim(), terminal::json_line(&text))
 }
 
-fn message(first_line: &str, headers: &str, body: &[u8]) -> String {
+fn message(first_line: &str, headers: &HeaderLog, body: &[u8]) -> String {
     let gap = if body.is_empty() { "" } else { "\n" };
     printable_lines(&format!("{first_line}\n{headers}{gap}{}", String::from_utf8_lossy(body)))
 }

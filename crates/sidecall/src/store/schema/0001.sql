@@ -54,7 +54,7 @@ CREATE TABLE dispatches (
     name     TEXT NOT NULL,
     outcome  TEXT NOT NULL,
     -- While it is pending: when its server is taken to have died. Afterwards, if it took over a second: when it ended.
-    lost_at  INTEGER,
+    ends_at  INTEGER,
     -- What the repeat rules keep of a write, and the call's version when that last changed.
     version  INTEGER NOT NULL,
     summary  BLOB,
@@ -64,7 +64,7 @@ CREATE INDEX dispatches_by_call ON dispatches (call_key, id);
 -- A node reads only the writes that changed since it last saw the call.
 -- PostgreSQL only: CREATE INDEX writes_by_version ON dispatches (call_key, version) WHERE summary IS NOT NULL;
 CREATE INDEX dispatches_by_tenant ON dispatches (tenant, id, name);
-CREATE INDEX dispatches_slow ON dispatches (tenant, lost_at) WHERE lost_at IS NOT NULL AND outcome <> 'pending';
+CREATE INDEX dispatches_slow ON dispatches (tenant, ends_at) WHERE ends_at IS NOT NULL AND outcome <> 'pending';
 CREATE INDEX dispatches_not_ok ON dispatches (outcome, tenant, id, name) WHERE outcome <> 'ok';
 
 -- Notifications that have not been delivered: one row for each dispatch and receiver.
