@@ -24,17 +24,13 @@ macro_rules! named {
 
 named! {
     /// `failed`: it did not happen. `unknown`: it may have. `pending`: it is still running.
+    #[derive(Default)]
     Outcome {
         Ok = "ok",
         Failed = "failed",
         Unknown = "unknown",
+        #[default]
         Pending = "pending",
-    }
-}
-
-impl Default for Outcome {
-    fn default() -> Self {
-        Self::Pending
     }
 }
 

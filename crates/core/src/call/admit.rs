@@ -1,5 +1,6 @@
 //! A dispatch's life as its call sees it: admitted, perhaps given up on, and finished.
 
+use super::carried::Carried;
 use super::repeat::{self, Echo, Ruling};
 use super::writes::{Fate, Given, Use, Write};
 use super::{Call, Head, Tick};
@@ -35,7 +36,10 @@ pub struct Wish<'a> {
     pub background: bool,
     /// The tool's name and the checked arguments.
     pub arguments: Fingerprint,
+    /// The variables in its placeholders.
     pub uses: &'a [String],
+    /// Its envelope carries all the others too, whether or not the endpoint reads them.
+    pub carries_all: bool,
     pub sets: &'a [String],
     pub idempotency_key: u128,
     /// By then it has finished, unless its server died.
@@ -203,7 +207,7 @@ impl Call {
                 false => Admission::Wait { since, on: Some(earlier) },
             });
         }
-        if self.awaits_variable(wish.uses, since, now) {
+        if self.awaits_variable(wish, since, now) {
             self.add_setter(arrival.id, wish, now);
             return Some(Admission::Wait { since, on: None });
         }
@@ -274,6 +278,7 @@ impl Call {
             warned: None,
             has_held: false,
             uses: Vec::new(),
+            carried: Carried::of(self.head.vars(), wish),
         });
         self.changes.writes.push(arrival.id);
         self.note_use(arrival.id, arrival, Given::Own);

@@ -5,6 +5,7 @@
 
 mod admit;
 mod cancel;
+mod carried;
 mod repeat;
 mod variables;
 mod writes;

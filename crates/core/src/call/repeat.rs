@@ -1,6 +1,7 @@
 //! The repeat rules: whether a dispatch is new, or an earlier one over again.
 
 use super::admit::{Arrival, Wish};
+use super::carried::Carried;
 use super::writes::{Fate, Given, Write};
 use super::{Call, Tick};
 use crate::fingerprint::Fingerprint;
@@ -62,15 +63,28 @@ pub(super) fn decide(call: &Call, arrival: &Arrival, request: Option<(&Wish, Fin
     }
     let Some((wish, request)) = request else { return Ruling::New };
 
-    if let Some(earlier) = repeated(call, request, since, now) {
+    let carried = Carried::of(call.head.vars(), wish);
+    if let Some(earlier) = repeated(call, request, since, now, |write| !write.carried.contradicts(&carried)) {
         // Only a repeat that arrived after the warning can have taken it into account.
         let insists = wish.effect == Effect::Idempotent || earlier.warned.is_some_and(|warned| warned <= since);
         return match earlier.fate {
             Fate::Running => Ruling::Follow { earlier: earlier.id, since },
+            Fate::Succeeded if wish.effect == Effect::Idempotent && !wish.once && was_overwritten(call, earlier) => {
+                Ruling::New
+            }
             Fate::Succeeded => Ruling::Repeat(Echo::AlreadyDone(earlier.id)),
             _ if insists && !wish.once => Ruling::Resend(earlier.id),
             _ => Ruling::Repeat(Echo::CheckFirst(earlier.id)),
         };
+    }
+
+    // The same but for its envelope: to send it might repeat the action, and to call it done might be false.
+    match repeated(call, request, since, now, |write| {
+        write.carried.contradicts(&carried) && !write.has_held && wish.effect == Effect::Write
+    }) {
+        Some(earlier) if earlier.fate == Fate::Running => return Ruling::Follow { earlier: earlier.id, since },
+        Some(earlier) => return Ruling::Hold(earlier.id),
+        None => {}
     }
 
     let left_behind = |write: &&Write| {
@@ -90,11 +104,25 @@ fn same_request_again<'a>(call: &'a Call, arrival: &Arrival) -> Option<(&'a Writ
     same.then_some((write, latest.given))
 }
 
-/// The latest write of this request that the model could not have known about when the repeat arrived.
-fn repeated(call: &Call, request: Fingerprint, since: Tick, now: Millis) -> Option<&Write> {
+/// Whether the same tool may have set something else since.
+fn was_overwritten(call: &Call, write: &Write) -> bool {
+    call.writes
+        .after(write.id)
+        .iter()
+        .any(|later| later.tool == write.tool && later.request != write.request && later.may_have_acted())
+}
+
+/// The latest write of this request that `fits`, and that the model could not have known about when the repeat arrived.
+fn repeated(
+    call: &Call,
+    request: Fingerprint,
+    since: Tick,
+    now: Millis,
+    fits: impl Fn(&Write) -> bool,
+) -> Option<&Write> {
     let stands_in_the_way = |write: &&Write| {
         let unknown_to_model = write.fate == Fate::Running || write.settled > since || write.is_unheard(now);
-        write.request == request && write.may_have_acted() && (write.once || unknown_to_model)
+        write.request == request && write.may_have_acted() && (write.once || unknown_to_model) && fits(write)
     };
     if since < call.clock {
         // The repeat has waited, and a write that has settled meanwhile may no longer be open.

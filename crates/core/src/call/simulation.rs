@@ -216,6 +216,7 @@ impl World {
             background: false,
             arguments,
             uses: &[],
+            carries_all: false,
             sets: &[],
             idempotency_key: waiter.id.0 as u128,
             over_by: self.now,
@@ -273,9 +274,12 @@ impl World {
             return;
         }
         let informed = last.told.iter().any(|told| *told < new.waiting_since.unwrap_or(self.step));
+        let is_other_setting = |sent: &Sent| self.asks[sent.ask].kind == Kind::Idempotent && !same(&sent);
+        let may_have_acted = |sent: &&Sent| sent.id > last.id && !matches!(sent.fate, Fate::Failed | Fate::NotSent);
+        let overwritten = new.kind == Kind::Idempotent && self.sent.iter().filter(may_have_acted).any(is_other_setting);
         match last.fate {
             Fate::Unknown => assert!((informed || new.kind == Kind::Idempotent) && key == last.key, "repeats {last:?}"),
-            _ => assert!(informed, "repeats {last:?}, which the model has not heard of"),
+            _ => assert!(informed || overwritten, "repeats {last:?}, which the model has not heard of"),
         }
     }
 

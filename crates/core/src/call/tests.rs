@@ -16,11 +16,19 @@ struct Tool {
     name: &'static str,
     effect: Effect,
     uses: &'static [&'static str],
+    carries_all: bool,
     sets: &'static [&'static str],
 }
 
-const BOOK: Tool = Tool { name: "book", effect: Effect::Write, uses: &["customer", "booking"], sets: &["booking"] };
-const FIND: Tool = Tool { name: "find", effect: Effect::Read, uses: &[], sets: &["customer"] };
+const BOOK: Tool = Tool {
+    name: "book",
+    effect: Effect::Write,
+    uses: &["customer", "booking"],
+    carries_all: false,
+    sets: &["booking"],
+};
+const FIND: Tool = Tool { name: "find", effect: Effect::Read, uses: &[], sets: &["customer"], ..BOOK };
+const ENVELOPE: Tool = Tool { uses: &[], carries_all: true, ..BOOK };
 const GUESS: Tool = Tool { name: "guess", ..FIND };
 
 impl Script {
@@ -44,6 +52,7 @@ impl Script {
             background: false,
             arguments,
             uses: &names(tool.uses),
+            carries_all: tool.carries_all,
             sets: &names(tool.sets),
             idempotency_key: id as u128,
             over_by: self.now + Duration::from_secs(20),
@@ -85,6 +94,42 @@ fn the_same_arguments_for_another_customer_are_no_repeat() {
     let mut script = Script::interrupted_booking();
     script.call.merge_vars(&Vars::from([("customer".to_owned(), json!(7))])).unwrap();
     assert!(is_sent(&script.ask(BOOK, "b", 14)));
+}
+
+#[test]
+fn an_envelope_is_held_if_a_variable_in_it_has_changed_and_a_repeat_if_one_is_only_new() {
+    let cases = [("customer", Admission::Held(Id(1))), ("weather", Admission::Echo(Echo::AlreadyDone(Id(1))))];
+    for (name, wanted) in cases {
+        let mut script = Script::new();
+        script.call.merge_vars(&Vars::from([("customer".to_owned(), json!(1))])).unwrap();
+        script.ask(ENVELOPE, "a", 14);
+        script.call.cancel(Some("a"), NOW);
+        script.call.merge_vars(&Vars::from([(name.to_owned(), json!(2))])).unwrap();
+        let Admission::Wait { since, on: Some(Id(1)) } = script.ask(ENVELOPE, "b", 14) else { panic!("it must wait") };
+        script.finish(1, json!({"booking": "B-1"}));
+        assert_eq!(script.again(2, Some(since), ENVELOPE, "b", 14), wanted);
+        assert!(is_sent(&script.ask(ENVELOPE, "c", 14)));
+    }
+}
+
+#[test]
+fn an_envelope_waits_for_the_variables_of_other_tools_but_not_for_its_own() {
+    let mut script = Script::new();
+    assert!(is_sent(&script.ask(ENVELOPE, "a", 14)) && is_sent(&script.ask(ENVELOPE, "b", 15)));
+    script.ask(FIND, "c", 0);
+    assert!(matches!(script.ask(ENVELOPE, "d", 16), Admission::Wait { on: None, .. }));
+}
+
+#[test]
+fn a_setting_that_was_overwritten_is_not_already_done() {
+    const SET: Tool = Tool { effect: Effect::Idempotent, ..BOOK };
+    let mut script = Script::new();
+    script.ask(SET, "a", 14);
+    script.finish(1, json!({}));
+    script.call.cancel(Some("a"), NOW);
+    script.ask(SET, "b", 15);
+    script.finish(2, json!({}));
+    assert!(is_sent(&script.ask(SET, "c", 14)));
 }
 
 #[test]

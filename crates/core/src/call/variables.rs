@@ -121,6 +121,7 @@ pub(super) struct Setter {
     names: Vec<String>,
     tick: Tick,
     over_by: Millis,
+    background: bool,
 }
 
 impl Call {
@@ -156,12 +157,42 @@ impl Call {
 
     /// Whether a running dispatch may yet set one of these variables.
     pub fn may_yet_set(&self, names: &[String], now: Millis) -> bool {
-        self.awaits_variable(names, self.clock, now)
+        self.setters_before(self.clock, now).flat_map(|setter| &setter.names).any(|name| names.contains(name))
     }
 
-    pub(super) fn awaits_variable(&self, uses: &[String], since: Tick, now: Millis) -> bool {
-        let earlier = self.head.setters.iter().filter(|setter| setter.tick <= since && now < setter.over_by);
-        earlier.flat_map(|setter| &setter.names).any(|name| uses.contains(name))
+    /// Only a placeholder is worth waiting for a background dispatch, which may take minutes.
+    pub(super) fn awaits_variable(&self, wish: &Wish, since: Tick, now: Millis) -> bool {
+        self.setters_before(since, now).any(|setter| {
+            let is_carried = |name| wish.carries_all && !setter.background && !wish.sets.contains(name);
+            setter.names.iter().any(|name| wish.uses.contains(name) || is_carried(name))
+        })
+    }
+
+    fn setters_before(&self, since: Tick, now: Millis) -> impl Iterator<Item = &Setter> {
+        self.head.setters.iter().filter(move |setter| setter.tick <= since && now < setter.over_by)
+    }
+
+    /// A tool call was refused. What its tool set earlier, or is about to, must not stand in for its answer.
+    pub fn miss(&mut self, tool: &str) {
+        let stale = self.head.variables.set_by.iter().filter(|(_, by)| *by == tool).map(|(name, _)| name.clone());
+        for name in Vec::from_iter(stale) {
+            self.edit_head().variables.unset(&name);
+        }
+        let is_outrun = |setter: &Setter| setter.tool == tool && !setter.names.is_empty();
+        while let Some(at) = self.head.setters.iter().position(is_outrun) {
+            self.edit_head().setters[at].names.clear();
+        }
+    }
+
+    /// A repeat is answered with an earlier result, so that result's variables replace what its tool has set since.
+    pub fn set_again(&mut self, tool: &str, vars: &Vars, now: Millis) {
+        for (name, value) in vars {
+            let Variables { values, set_by, .. } = &self.head.variables;
+            let is_stale = |held| held != value && set_by.get(name).is_some_and(|by| by == tool);
+            if values.get(name).is_none_or(is_stale) && !self.has_ended(now) {
+                self.edit_head().variables.set(name, value.clone(), Some(tool)).ok();
+            }
+        }
     }
 
     pub(super) fn add_setter(&mut self, id: Id, wish: &Wish, now: Millis) {
@@ -171,7 +202,7 @@ impl Call {
         let (tool, names, tick) = (wish.tool.to_owned(), wish.sets.to_vec(), self.tick());
         let setters = &mut self.edit_head().setters;
         setters.retain(|setter| now < setter.over_by + OVERDUE_SETTER);
-        setters.push(Setter { id, tool, names, tick, over_by: wish.over_by });
+        setters.push(Setter { id, tool, names, tick, over_by: wish.over_by, background: wish.background });
     }
 
     pub(super) fn drop_setter(&mut self, id: Id) {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Tick;
+use super::carried::Carried;
 use crate::fingerprint::Fingerprint;
 use crate::id::Id;
 use crate::time::Millis;
@@ -74,6 +75,7 @@ pub struct Write {
     /// It has held another dispatch, which it does only once.
     pub(super) has_held: bool,
     pub uses: Vec<Use>,
+    pub(super) carried: Carried,
 }
 
 impl Write {
@@ -127,9 +129,15 @@ impl Writes {
         self.open.iter().rev().filter_map(|id| self.get(*id))
     }
 
+    /// The writes that were claimed after this one.
+    pub(super) fn after(&self, id: Id) -> &[Write] {
+        &self.all[self.all.partition_point(|write| write.id <= id)..]
+    }
+
     pub(super) fn weight(&self) -> usize {
         let indexes = if self.all.is_empty() { 0 } else { 512 };
-        indexes + self.all.capacity() * size_of::<Write>() + self.by_tool_call_id.len() * 256
+        let carried = self.all.last().map_or(0, |latest| self.all.len() * latest.carried.weight());
+        indexes + carried + self.all.capacity() * size_of::<Write>() + self.by_tool_call_id.len() * 256
     }
 
     pub(super) fn open_count(&self) -> usize {
@@ -148,6 +156,8 @@ impl Writes {
                 at
             }
             Err(at) => {
+                // Most calls have one write, and need no room for four.
+                self.all.reserve_exact(usize::from(self.all.is_empty()));
                 self.all.insert(at, write);
                 at
             }

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::number;
+
 pub fn canonical(value: &Value) -> String {
     let mut out = Vec::new();
     write_canonical(&mut out, value);
@@ -10,18 +12,41 @@ pub fn canonical(value: &Value) -> String {
 }
 
 pub fn write_canonical(out: &mut Vec<u8>, value: &Value) {
+    write_value(out, value, Wholes::AsRead);
+}
+
+pub fn write_canonical_map(out: &mut Vec<u8>, map: &Map<String, Value>) {
+    write_map(out, map, Wholes::AsRead);
+}
+
+/// As [`write_canonical_map`], but `10` and `10.0` come out the same.
+pub(crate) fn write_comparable_map(out: &mut Vec<u8>, map: &Map<String, Value>) {
+    write_map(out, map, Wholes::AsIntegers);
+}
+
+/// How to write a whole number that was read with a fraction or an exponent.
+#[derive(Clone, Copy, PartialEq)]
+enum Wholes {
+    AsRead,
+    AsIntegers,
+}
+
+fn write_value(out: &mut Vec<u8>, value: &Value, wholes: Wholes) {
     match value {
-        Value::Object(map) => write_canonical_map(out, map),
-        Value::Array(items) => write_list(out, *b"[]", items, write_canonical),
+        Value::Object(map) => write_map(out, map, wholes),
+        Value::Array(items) => write_list(out, *b"[]", items, |out, item| write_value(out, item, wholes)),
+        Value::Number(float) if wholes == Wholes::AsIntegers && float.is_f64() => {
+            write_scalar(out, number::integer(float).as_ref().unwrap_or(float));
+        }
         scalar => write_scalar(out, scalar),
     }
 }
 
-pub fn write_canonical_map(out: &mut Vec<u8>, map: &Map<String, Value>) {
+fn write_map(out: &mut Vec<u8>, map: &Map<String, Value>, wholes: Wholes) {
     let write_member = |out: &mut Vec<u8>, (key, value): (&String, &Value)| {
         write_string(out, key);
         out.push(b':');
-        write_canonical(out, value);
+        write_value(out, value, wholes);
     };
     if map.keys().is_sorted() {
         return write_list(out, *b"{}", map, write_member);

@@ -12,6 +12,7 @@ mod token;
 
 use serde_json::Value;
 
+pub(crate) use canonical::write_comparable_map;
 pub use canonical::{canonical, write_canonical, write_canonical_map, write_string};
 pub use convert::{as_one_of, convert, has_type};
 pub use cursor::{Cursor, Kind, unquote};

@@ -1,6 +1,5 @@
 //! A tool's request, checked and prepared once so that a dispatch only fills in values.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -17,6 +16,7 @@ use crate::dialect::{Dialect, RequestFormat};
 use crate::retry::Effect;
 use crate::secret::{Masker, Text};
 use crate::signature::{Key, Message, Scheme, Signer, Tamper};
+use crate::template::Template;
 
 #[derive(Clone)]
 pub struct Blueprint {
@@ -28,7 +28,7 @@ pub struct Blueprint {
     pub(super) target: Target,
     pub(super) headers: Headers,
     pub(super) constants: Constants,
-    pub(super) placed_arguments: BTreeSet<String>,
+    pub(super) placing: Vec<Template>,
     pub(super) signer: Option<Arc<Signer>>,
     /// Whether a `${NAME}` value goes into the target or the body.
     pub(super) sends_secret_text: bool,
@@ -93,7 +93,7 @@ impl Blueprint {
             target,
             headers,
             constants,
-            placed_arguments: compiler.placed_arguments,
+            placing: compiler.placing,
             signer,
             origin: common.origin(origin),
             oauth2: if let Some(Auth::OAuth2(oauth2)) = spec.auth { Some(oauth2) } else { None },

@@ -10,21 +10,15 @@ pub(super) struct Compiler<'a> {
     declares: &'a dyn Fn(&str) -> bool,
     pub mistakes: Vec<SpecMistake>,
     pub variables: BTreeSet<String>,
-    /// The arguments that placeholders take, which are not sent a second time.
-    pub placed_arguments: BTreeSet<String>,
+    /// The templates that take arguments, which are then not sent a second time.
+    pub placing: Vec<Template>,
     /// All that an endpoint might echo and that must not be shown.
     pub secrets: Vec<String>,
 }
 
 impl<'a> Compiler<'a> {
     pub(super) fn new(declares: &'a dyn Fn(&str) -> bool) -> Self {
-        Self {
-            declares,
-            mistakes: Vec::new(),
-            variables: BTreeSet::new(),
-            placed_arguments: BTreeSet::new(),
-            secrets: Vec::new(),
-        }
+        Self { declares, mistakes: Vec::new(), variables: BTreeSet::new(), placing: Vec::new(), secrets: Vec::new() }
     }
 
     pub(super) fn mistake(&mut self, place: Place, problem: impl Into<String>, fix: impl Into<String>) {
@@ -43,8 +37,8 @@ impl<'a> Compiler<'a> {
                 let fix = format!("declare `{name}` in `parameters`, or write `{{{{{name}}}}}` for a call's variable");
                 self.mistake(place, format!("`{{{{args.{name}}}}}` is not a parameter of this tool"), fix);
             }
-            self.placed_arguments.insert(name.to_owned());
         }
+        self.placing.extend(template.arguments().next().map(|_| template.clone()));
         self.variables.extend(template.variables().map(str::to_owned));
         self.secrets.extend(template.secrets().map(str::to_owned));
         template

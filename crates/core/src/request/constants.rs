@@ -84,6 +84,12 @@ impl Setter {
             has_secret |= template.secrets().next().is_some();
             template
         });
+        let value = match value {
+            Node::Fixed(fixed) => {
+                Node::Fixed(json::as_one_of(fixed, &constant.types).unwrap_or_else(|as_written| as_written))
+            }
+            other => other,
+        };
         let setter = Self { path: constant.path.clone(), types: constant.types.clone(), value, needs, has_secret };
         if let Node::Text(template) = &setter.value
             && template.fixed().is_some_and(|text| setter.typed(text.into()).is_none())

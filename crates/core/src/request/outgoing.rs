@@ -1,6 +1,7 @@
 //! One dispatch's request: built once, then signed afresh for each hop of each attempt.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ use crate::percent;
 use crate::retry::Effect;
 use crate::secret::MASK;
 use crate::signature::Message;
-use crate::template::Scope;
+use crate::template::{Scope, Template};
 use crate::time::Millis;
 
 /// With its origin, a URL must fit the 64 KiB that the HTTP library can hold.
@@ -95,7 +96,7 @@ impl Blueprint {
         let all =
             if self.constants.is_empty() { Cow::Borrowed(scope.args) } else { Cow::Owned(self.constants.set(scope)?) };
         let scope = Scope { args: &all, ..*scope };
-        let args = self.unplaced(&all);
+        let args = self.unplaced(&scope);
         let has_body = has_body(&self.method);
         let target = self.target.fill(&scope, (!has_body).then_some(&args))?;
         let mut call_headers = self.headers.fill(&scope)?;
@@ -113,12 +114,15 @@ impl Blueprint {
         })
     }
 
-    /// The arguments that no placeholder takes.
-    fn unplaced<'a>(&self, args: &'a Map<String, Value>) -> Cow<'a, Map<String, Value>> {
-        if self.placed_arguments.is_empty() {
-            return Cow::Borrowed(args);
+    /// The arguments that no placeholder has taken. A field that is left out for want of another value takes none.
+    fn unplaced<'a>(&self, scope: &Scope<'a>) -> Cow<'a, Map<String, Value>> {
+        if self.placing.is_empty() {
+            return Cow::Borrowed(scope.args);
         }
-        let kept = args.iter().filter(|(name, _)| !self.placed_arguments.contains(*name));
+        let filled =
+            self.placing.iter().filter(|template| template.placeholders().count() == 1 || template.is_complete(scope));
+        let placed = BTreeSet::from_iter(filled.flat_map(Template::arguments));
+        let kept = scope.args.iter().filter(|(name, _)| !placed.contains(name.as_str()));
         Cow::Owned(kept.map(|(name, value)| (name.clone(), value.clone())).collect())
     }
 

@@ -122,6 +122,12 @@ impl Template {
         Ok(complete)
     }
 
+    /// Whether each placeholder has a value.
+    pub(crate) fn is_complete(&self, scope: &Scope) -> bool {
+        self.placeholders()
+            .all(|each| each.resolve(scope).is_ok_and(|value| value.is_some_and(|value| !value.is_null())))
+    }
+
     pub(crate) fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
         self.parts.iter().filter_map(|part| if let Part::Placeholder(found) = part { Some(found) } else { None })
     }

@@ -10,6 +10,7 @@ use sidecall_core::fingerprint::Fingerprint;
 use sidecall_core::id::Id;
 use sidecall_core::outcome::{ErrorCode, Failure};
 use sidecall_core::record::{DispatchResult, Record, Told};
+use sidecall_core::retry::Effect;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -40,6 +41,7 @@ pub(super) struct Job<'a> {
     pub(super) turn: Option<u32>,
     /// The dispatch is a call of its own.
     pub(super) alone: bool,
+    outlives_waiter: bool,
     pub(super) cause: &'a Cause,
     pub(super) traceparent: Option<HeaderValue>,
     pub(super) arrived: Instant,
@@ -95,12 +97,12 @@ impl Job<'_> {
         let (arrived, tracked) = (Instant::now(), dispatcher.tasks.token());
         async move {
             let _tracked = tracked;
-            let ToolCall { name, arguments, tool_call_id, never_retried, call_id, alone, call_key, turn, traceparent } =
-                call;
+            let ToolCall { name, arguments, tool_call_id, never_retried, call_id, alone, call_key, turn, .. } = call;
             let _running = tenant.meters.enter();
             let alone = alone || call_id.is_none();
             let call_id = call_id.unwrap_or_else(|| tenant.new_call_id());
             let now = dispatcher.store.now();
+            let tool = tenant.tools.tools.get(&name);
             let job = Job {
                 dispatcher: &dispatcher,
                 tenant: &tenant,
@@ -111,10 +113,11 @@ impl Job<'_> {
                 never_retried,
                 turn,
                 alone,
+                outlives_waiter: call.read_outlives_waiter && tool.is_some_and(|tool| tool.effect == Effect::Read),
                 cause: &cause,
-                traceparent,
+                traceparent: call.traceparent,
                 arrived,
-                timeout: tenant.tools.tools.get(&name).map_or(FALLBACK_TIMEOUT, |tool| tool.timeout),
+                timeout: tool.map_or(FALLBACK_TIMEOUT, |tool| tool.timeout),
             };
             let room = dispatcher.capacity.admit(tenant.key, arguments.as_ref().map_or(0, String::len));
             let permits = room.and_then(|room| Ok((room, tenant.limiter.admit()?)));
@@ -127,8 +130,10 @@ impl Job<'_> {
                 tokio::time::sleep(OVER_LIMIT_PAUSE.min(job.timeout / 2)).await;
             }
             // These two stages are boxed, so that a dispatch does not hold their room while it waits for its endpoint.
-            let admitted = Box::pin(job.admit(call_key, over_limit, speech, &mut record, &mut waiter)).await;
-            let Some(cleared) = admitted else { return };
+            let Some(cleared) = Box::pin(job.admit(call_key, over_limit, speech, &mut record, &mut waiter)).await
+            else {
+                return;
+            };
             let fate = job.send(&cleared, &mut record, &mut waiter).await;
             Box::pin(job.settle(cleared.standing.key, fate, cleared.durability(), &mut record, &mut waiter)).await;
         }
@@ -158,7 +163,7 @@ impl Job<'_> {
         tokio::select! {
             biased;
             () = self.cancelled(standing) => Stop::Cancelled,
-            () = waiter.gone() => Stop::Cancelled,
+            () = waiter.gone(), if !self.outlives_waiter => Stop::Cancelled,
             () = tokio::time::sleep_until(deadline) => Stop::Timeout,
         }
     }

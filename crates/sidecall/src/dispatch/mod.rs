@@ -6,6 +6,7 @@
 
 mod admission;
 mod capacity;
+mod decision;
 mod job;
 mod lifecycle;
 mod recovery;
@@ -51,6 +52,8 @@ pub(crate) struct ToolCall {
     pub(crate) tool_call_id: Option<String>,
     /// The id only lets a cancel find the dispatch: the same id again is no retry.
     pub(crate) never_retried: bool,
+    /// A read runs on, and sets its variables, if its waiter leaves.
+    pub(crate) read_outlives_waiter: bool,
     /// With none, the dispatch is a call of its own.
     pub(crate) call_id: Option<String>,
     /// It is a call of its own although it has a `call_id`.

@@ -139,7 +139,7 @@ impl Job<'_> {
     }
 
     /// True also if the call has been erased: then there is nothing to store.
-    async fn try_to_store(&self, key: Id, change: impl FnMut(&mut Edit)) -> bool {
+    pub(super) async fn try_to_store(&self, key: Id, change: impl FnMut(&mut Edit)) -> bool {
         let storing = pin!(self.call.update(Which::Cached(key), change));
         matches!(patience::until(|| Instant::now() + PATIENCE, storing).await, Some(Ok(()) | Err(CallError::Missing)))
     }

@@ -9,7 +9,7 @@ use sidecall_core::outcome::{ErrorCode, Failure};
 use sidecall_core::record::{DispatchResult, Record};
 
 use super::Refusal;
-use super::admission::Decision;
+use super::decision::Decision;
 use super::job::{Job, Waiter};
 use super::settling::Missed;
 use crate::calls::Durability;
@@ -28,7 +28,7 @@ impl Job<'_> {
     ) {
         let news = self.news(&decision);
         let told = match decision {
-            Admission::Echo(echo) => self.answer_with_echo(echo, record, waiter).await,
+            Admission::Echo(echo) => self.answer_with_echo(key, echo, record, waiter).await,
             Admission::Held(earlier) => {
                 let notice = self.earlier_record(earlier).await.map(|earlier| earlier.hold_notice());
                 let told = notice.is_ok();
@@ -58,11 +58,15 @@ impl Job<'_> {
     }
 
     /// False if the model did not get it.
-    async fn answer_with_echo(&self, echo: Echo, record: &mut Record, waiter: &mut Waiter) -> bool {
+    async fn answer_with_echo(&self, key: Id, echo: Echo, record: &mut Record, waiter: &mut Waiter) -> bool {
         let (result, told) = match self.earlier_record(echo.record()).await {
             Ok(earlier) if earlier.stripped => return waiter.answer(Err(Refusal::CallEnded)),
             Ok(earlier) => {
                 self.report_replay(&record.result.name, echo.record());
+                let DispatchResult { name, vars, .. } = &earlier.result;
+                if matches!(echo, Echo::AlreadyDone(_)) && !vars.is_empty() {
+                    self.try_to_store(key, |edit| edit.call.set_again(name, vars, edit.now)).await;
+                }
                 (earlier.echo(echo, record.result.tool_call_id.take()), true)
             }
             Err(unavailable) => {

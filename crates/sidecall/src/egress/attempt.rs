@@ -37,10 +37,10 @@ impl Client {
             Ending::MaybeSent(Failure::new(ErrorCode::BadResponse, trace.mask(request, &message)))
         };
         let method = |acted| if acted { &Method::GET } else { &request.method };
-        let is_get = request.method == Method::GET;
+        let is_action = request.method != Method::GET || request.blueprint.effect() != Effect::Read;
 
         while let Some(Redirect { to_result, target }) = redirect::read(method(acted), &url, &answer, followed) {
-            acted |= to_result && (!is_get || request.blueprint.effect() != Effect::Read);
+            acted |= to_result && is_action;
             url = match target {
                 Ok(url) => url,
                 Err(why) if acted => {
@@ -65,7 +65,7 @@ impl Client {
                 ending => return ending,
             };
         }
-        if acted && !is_get {
+        if acted {
             if !answer.status.is_success() {
                 return no_result(&format!("{url} answered {}", answer.status.as_u16()));
             }

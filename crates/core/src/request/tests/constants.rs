@@ -9,6 +9,13 @@ fn sent(constants: &[Constant], args: Value) -> Value {
 }
 
 #[test]
+fn an_argument_stays_in_the_body_if_the_field_that_would_take_it_is_left_out() {
+    let name = [constant("name", json!("{{args.first}} {{args.last}}"), "")];
+    assert_eq!(sent(&name, json!({"first": "Ada", "last": "L"})), json!({"name": "Ada L"}));
+    assert_eq!(sent(&name, json!({"first": "Ada"})), json!({"first": "Ada"}));
+}
+
+#[test]
 fn a_sole_placeholder_keeps_its_type_unless_the_property_asks_for_another() {
     let cases = [
         ("{{id}}", "", json!(7)),
@@ -17,6 +24,7 @@ fn a_sole_placeholder_keeps_its_type_unless_the_property_asks_for_another() {
         ("#{{id}}", "", json!("#7")),
         ("{{unset|2}}", "", json!("2")),
         ("{{unset|2}}", "integer", json!(2)),
+        ("5", "integer", json!(5)),
         ("${PIN}", "", json!("42")),
         ("${PIN}", "integer", json!(42)),
         ("{{args.list}}", "", json!([1])),

@@ -38,11 +38,12 @@ fn told(failure: &Failure) -> Value {
 
 #[test]
 fn bodies_are_decoded_and_json_is_passed_on_as_written() {
-    let cases: [(&str, &[u8], &str); 9] = [
+    let cases: [(&str, &[u8], &str); 10] = [
         ("application/json", b"{ \"z\": 1.10,\n \"a b\": 1e400 }", r#"{"z":1.10,"a b":1e400}"#),
         ("text/html", br#" ["\u00fc", "\ud83d"] "#, r#"["\u00fc","\ud83d"]"#),
         ("text/plain", b"42", "42"),
         ("text/plain; charset=\"ISO-8859-1\"", b"Gr\xfc\xdf", r#"{"data":"Grüß"}"#),
+        ("text/plain ; charset=latin1", b"\xfc", r#"{"data":"ü"}"#),
         ("text/plain; charset=latin1", b"\xef\xbb\xbf\"\xc3\xbc\"", "\"ü\""),
         ("application/json", b"\xff\xfe[\x001\x00]\x00", "[1]"),
         ("text/plain; charset=unheard-of", b"a\xff", "{\"data\":\"a\u{fffd}\"}"),

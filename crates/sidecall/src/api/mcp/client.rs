@@ -11,6 +11,7 @@ use sidecall_core::outcome::Outcome;
 use sidecall_core::retry::Effect;
 use sidecall_core::tool::Tool;
 
+use super::message::Generation;
 use super::session::Session;
 use crate::api::dispatch::within_grant;
 use crate::api::ident::{Ident, MAX_ID_CHARS};
@@ -29,6 +30,7 @@ pub(super) struct Client {
     caller: Caller,
     call_id: Option<String>,
     call_key: Option<Id>,
+    generation: Generation,
     session: Option<Session>,
     traceparent: Option<HeaderValue>,
 }
@@ -46,6 +48,7 @@ impl Client {
             caller,
             call_id,
             call_key,
+            generation: Generation::of(headers),
             session: Session::of(headers),
             traceparent: traceparent::continued(headers),
         })
@@ -104,6 +107,8 @@ impl Client {
             arguments,
             tool_call_id,
             never_retried: true,
+            // To these clients a disconnect is no cancel. A write is still stopped: the model will not hear of it.
+            read_outlives_waiter: self.generation == Generation::Handshake,
             call_id,
             alone: self.call_id.is_none(),
             call_key: self.call_key,

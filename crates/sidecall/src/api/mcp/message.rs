@@ -31,6 +31,18 @@ pub(super) enum Generation {
     SelfContained,
 }
 
+impl Generation {
+    /// By the version that a request names. Only the oldest clients name none.
+    pub(super) fn of(headers: &HeaderMap) -> Self {
+        match headers.get(&PROTOCOL_VERSION) {
+            Some(version) if version.as_bytes() >= ProtocolVersion::NO_INITIALIZE.as_str().as_bytes() => {
+                Self::SelfContained
+            }
+            _ => Self::Handshake,
+        }
+    }
+}
+
 pub(super) struct Message<'a> {
     text: &'a str,
     fields: Fields<'a>,
@@ -171,7 +183,7 @@ impl<'a> Message<'a> {
             Some(named) => ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| named == known.as_str())?,
             None => &ProtocolVersion::V_2025_03_26,
         };
-        if version.as_str() < ProtocolVersion::NO_INITIALIZE.as_str() {
+        if Generation::of(headers) == Generation::Handshake {
             return stated.is_none().then_some(Generation::Handshake);
         }
         let agree = stated == Some(version)

@@ -37,6 +37,14 @@ async fn the_result_of_an_action_is_fetched_without_the_tools_headers() {
 }
 
 #[tokio::test]
+async fn a_get_that_acts_has_run_once_it_redirects_to_its_result() {
+    for (effect, wanted) in [(Effect::Read, "429"), (Effect::Write, "maybe sent: bad_response")] {
+        let server = Server::start([Reply::moved(303, "/result"), Reply::new(429, "", "")]).await;
+        assert_eq!(gist(&attempt(&client(), &get(&server.url, effect)).await), wanted);
+    }
+}
+
+#[tokio::test]
 async fn a_redirect_that_is_not_followed_is_the_answer() {
     let other = Server::start([Reply::ok()]).await;
     for (status, path) in [(301, "/new"), (307, "/new"), (302, "/book/")] {

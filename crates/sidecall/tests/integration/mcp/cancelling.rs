@@ -51,16 +51,17 @@ fn a_disconnect_leaves_the_result_unheard() {
 }
 
 #[test]
-fn a_disconnect_aborts_a_read() {
+fn a_disconnect_aborts_a_read_only_in_the_newer_generation() {
     let endpoint = Endpoint::start();
     endpoint.on("/look", [Reply::silence()]);
-    let server = server(Db::Sqlite, &endpoint);
+    let server = Server::start(Db::Sqlite, json!([endpoint.tool("look", json!({"effect": "read", "timeout": 1}))]));
     for (number, peer) in (1..).zip(Peer::every_kind(&server)) {
         let peer = peer.with("x-call-id", &number.to_string());
         let pending = peer.calling(1, "look", json!({})).begin();
         endpoint.nth("/look", number);
         drop(pending);
-        assert_has!(record(&server, number, "error"), {"error": {"code": "cancelled"}});
+        let code = if peer.version == NEWER { "cancelled" } else { "timeout" };
+        assert_has!(record(&server, number, "error"), {"error": {"code": code}});
     }
 }
 

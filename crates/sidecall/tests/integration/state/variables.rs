@@ -5,6 +5,8 @@ use super::*;
 on_both_stores!(
     placeholders_are_filled_from_the_call,
     a_miss_or_a_failure_unsets_only_what_that_tool_set,
+    a_refusal_unsets_too,
+    a_repeat_that_is_already_done_sets_its_variables_again,
     the_dispatch_that_started_later_wins,
     the_pipelines_value_wins_over_a_dispatch_that_started_earlier,
     a_dispatch_waits_for_the_variable_that_it_uses,
@@ -46,6 +48,27 @@ fn a_miss_or_a_failure_unsets_only_what_that_tool_set(db: Db) {
     assert_eq!(after("find", Reply::ok(json!({"id": {"not": "a scalar"}}))), None);
     assert_eq!(after("find", found(2)), Some(2));
     assert_eq!(after("find", Reply::status(404)), None);
+}
+
+fn a_refusal_unsets_too(db: Db) {
+    let (endpoint, server) = serving(db, [("find", read(sets_id())), ("pay", uses_id())]);
+    endpoint.on("/find", [found(1)]);
+    let call = server.call("c");
+    call.dispatch("t1", "find", json!({}));
+
+    assert_eq!(verdict(&call.dispatch("t2", "find", json!("{broken"))), "failed invalid_arguments");
+    assert_eq!(verdict(&call.dispatch("t3", "pay", json!({}))), "failed missing_variable");
+}
+
+fn a_repeat_that_is_already_done_sets_its_variables_again(db: Db) {
+    let (endpoint, server) = serving(db, [("book", merged(sets_id(), json!({"once": true})))]);
+    endpoint.on("/book", [found(1), found(2)]);
+    let call = server.call("c");
+    call.dispatch("t1", "book", at(1));
+    call.dispatch("t2", "book", at(2));
+
+    assert_has!(call.dispatch("t3", "book", at(1)), {"replayed": true, "vars": {"id": 1}});
+    assert_eq!(call.vars(), json!({"id": 1}));
 }
 
 fn the_dispatch_that_started_later_wins(db: Db) {
