@@ -23,10 +23,9 @@ from .calls import MARGIN_SECONDS, TIMEOUT_SECONDS, Callers, tools
 
 CALLS_A_SECOND = 30
 RELOAD_SECONDS = 5
-# The gateway's cache of calls is bounded, but takes longer than this run to fill. So memory may grow by what the
-# cache reckons for the calls and writes that came meanwhile.
-CACHE_BYTES, CALL_BYTES, WRITE_BYTES = 96 << 20, 1024, 512
-SLACK_BYTES = 16 << 20
+# The gateway's cache of calls fills for this long, by about this much for each call.
+FILLING_MINUTES, CALL_BYTES = 10, 4096
+SLACK_BYTES = 8 << 20
 
 
 class Sample(NamedTuple):
@@ -67,7 +66,7 @@ def run(lab: Lab) -> Iterator[Table]:
         table.add(name, mebibytes(each.resident), f"{each.files:,.0f}", f"{each.running:,.0f}")
     yield table
 
-    cached = min(CACHE_BYTES, (callers.calls * CALL_BYTES + len(callers.writes) * WRITE_BYTES) / 2)
+    cached = max(0, min(lab.minutes, FILLING_MINUTES) - lab.minutes / 2) * 60 * rate * CALL_BYTES
     most = Sample(middle.resident + cached + SLACK_BYTES, middle.files * 1.25 + 30, middle.running * 1.25 + 30)
     growing = [name for name, now, bound in zip(Sample._fields, end, most, strict=True) if now > bound]
     faults = [f"{name} did not level off" for name in growing]

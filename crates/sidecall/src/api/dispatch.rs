@@ -65,7 +65,8 @@ pub(super) async fn dispatch(
     let streams = accept.is_some_and(|accept| accept.contains(EVENT_STREAM));
     let call = {
         let traceparent = crate::traceparent::continued(request.headers());
-        let bytes = app.intake.read(request.into_body(), MAX_BODY_BYTES, || Some(caller.tenant.key)).await?;
+        // Boxed, so that a dispatch does not hold its room while it waits.
+        let bytes = Box::pin(app.intake.read(request.into_body(), MAX_BODY_BYTES, || Some(caller.tenant.key))).await?;
         let DispatchRequest { name, arguments, tool_call_id, call_id, turn } = body::parse_borrowed(&bytes)?;
         let call = ToolCall {
             // A name that is too long is the model's mistake, so it gets `unknown_tool` and not a refusal.

@@ -81,7 +81,14 @@ impl Calls {
             store.each_call_id(|tenant, call_id| seen.add(fingerprint(tenant, call_id))).await?;
             (stored, first_alive) = (Some(seen), store.new_id(store.now()));
         }
-        Ok(Self { store, cache: Cache::default(), stored, first_alive, first_unpurged: AtomicI64::new(0) })
+        Ok(Self { cache: Cache::new(store.now()), store, stored, first_alive, first_unpurged: AtomicI64::new(0) })
+    }
+
+    /// Frees the memory of idle calls.
+    pub(crate) async fn sweep(&self) {
+        while self.cache.sweep(self.store.now()) {
+            tokio::task::yield_now().await;
+        }
     }
 
     /// Announces a purge of calls that started before `moment`.
@@ -279,6 +286,6 @@ impl CallHandle<'_> {
 
 impl Drop for CallHandle<'_> {
     fn drop(&mut self) {
-        self.calls.cache.release(self.fingerprint, &self.slot);
+        self.calls.cache.release(&self.slot);
     }
 }

@@ -11,7 +11,7 @@ use sidecall_core::time::Millis;
 
 const MAX_OWED: usize = 16;
 /// By then nothing that it names is unheard any more, and a tool-call id may have a new use.
-const KEPT_FOR: Duration = Duration::from_secs(5 * 60);
+pub(super) const KEPT_FOR: Duration = Duration::from_secs(5 * 60);
 
 pub(crate) enum Owed {
     Cancel {

@@ -43,7 +43,7 @@ pub(super) struct Job<'a> {
     pub(super) alone: bool,
     outlives_waiter: bool,
     pub(super) cause: &'a Cause,
-    pub(super) traceparent: Option<HeaderValue>,
+    pub(super) traceparent: Option<&'a HeaderValue>,
     pub(super) arrived: Instant,
     pub(super) timeout: Duration,
 }
@@ -89,7 +89,7 @@ impl Job<'_> {
     pub(super) fn run(
         dispatcher: Arc<Dispatcher>,
         tenant: Arc<Tenant>,
-        call: ToolCall,
+        mut call: ToolCall,
         cause: Cause,
         waiter: oneshot::Sender<Reply>,
         speech: Option<Script>,
@@ -97,40 +97,38 @@ impl Job<'_> {
         let (arrived, tracked) = (Instant::now(), dispatcher.tasks.token());
         async move {
             let _tracked = tracked;
-            let ToolCall { name, arguments, tool_call_id, never_retried, call_id, alone, call_key, turn, .. } = call;
             let _running = tenant.meters.enter();
-            let alone = alone || call_id.is_none();
-            let call_id = call_id.unwrap_or_else(|| tenant.new_call_id());
-            let now = dispatcher.store.now();
-            let tool = tenant.tools.tools.get(&name);
+            let alone = call.alone || call.call_id.is_none();
+            let call_id = &*call.call_id.get_or_insert_with(|| tenant.new_call_id());
+            let (now, tool) = (dispatcher.store.now(), tenant.tools.tools.get(&call.name));
             let job = Job {
                 dispatcher: &dispatcher,
                 tenant: &tenant,
-                call: dispatcher.calls.get(tenant.key, &call_id),
-                call_id: &call_id,
+                call: dispatcher.calls.get(tenant.key, call_id),
+                call_id,
                 id: dispatcher.store.new_id(now),
-                tool_call_id: tool_call_id.as_deref(),
-                never_retried,
-                turn,
+                tool_call_id: call.tool_call_id.as_deref(),
+                never_retried: call.never_retried,
+                turn: call.turn,
                 alone,
                 outlives_waiter: call.read_outlives_waiter && tool.is_some_and(|tool| tool.effect == Effect::Read),
                 cause: &cause,
-                traceparent: call.traceparent,
+                traceparent: call.traceparent.as_ref(),
                 arrived,
                 timeout: tool.map_or(FALLBACK_TIMEOUT, |tool| tool.timeout),
             };
-            let room = dispatcher.capacity.admit(tenant.key, arguments.as_ref().map_or(0, String::len));
-            let permits = room.and_then(|room| Ok((room, tenant.limiter.admit()?)));
-            let result = DispatchResult::pending(job.id, call_id.clone(), name, tool_call_id.clone());
-            let (mut record, mut waiter) = (Record::new(result, arguments, now), Waiter(Some(waiter)));
+            let room = dispatcher.capacity.admit(tenant.key, call.arguments.as_ref().map_or(0, String::len));
+            let permits = room.and_then(|room| Ok((room, tenant.limiter.admit()?))).map_err(Box::new);
+            let result = DispatchResult::pending(job.id, call_id.clone(), call.name, call.tool_call_id.clone());
+            let (mut record, mut waiter) = (Record::new(result, call.arguments, now), Waiter(Some(waiter)));
             record.told = if matches!(cause, Cause::Model) { Told::Result } else { Told::Nothing };
 
-            let over_limit = permits.as_ref().err();
+            let over_limit = permits.as_ref().err().map(Box::as_ref);
             if over_limit.is_some() {
                 tokio::time::sleep(OVER_LIMIT_PAUSE.min(job.timeout / 2)).await;
             }
             // These two stages are boxed, so that a dispatch does not hold their room while it waits for its endpoint.
-            let Some(cleared) = Box::pin(job.admit(call_key, over_limit, speech, &mut record, &mut waiter)).await
+            let Some(cleared) = Box::pin(job.admit(call.call_key, over_limit, speech, &mut record, &mut waiter)).await
             else {
                 return;
             };
@@ -159,7 +157,7 @@ impl Job<'_> {
     }
 
     /// Resolves when the waiter must be answered, or has left. With no `standing`, cancels do not concern it.
-    pub(super) async fn stopped(&self, deadline: Instant, standing: Option<Standing>, waiter: &mut Waiter) -> Stop {
+    pub(super) async fn stopped(&self, deadline: Instant, standing: Option<&Standing>, waiter: &mut Waiter) -> Stop {
         tokio::select! {
             biased;
             () = self.cancelled(standing) => Stop::Cancelled,
@@ -168,8 +166,8 @@ impl Job<'_> {
         }
     }
 
-    async fn cancelled(&self, standing: Option<Standing>) {
-        let Some(Standing { key, since, mut interrupts_seen }) = standing else { return std::future::pending().await };
+    async fn cancelled(&self, standing: Option<&Standing>) {
+        let Some(&Standing { key, since, mut interrupts_seen }) = standing else { return std::future::pending().await };
         loop {
             self.woken(self.call.interrupted(), interrupts_seen, CANCEL_POLL).await;
             interrupts_seen = self.call.interrupted().count();

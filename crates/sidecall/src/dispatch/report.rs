@@ -17,7 +17,7 @@ use crate::traceparent;
 
 impl Job<'_> {
     pub(super) fn report(&self, result: &DispatchResult) {
-        finished(self.dispatcher, self.tenant, result, Some(self.arrived.elapsed()), self.traceparent.as_ref());
+        finished(self.dispatcher, self.tenant, result, Some(self.arrived.elapsed()), self.traceparent);
     }
 
     /// This tool call was answered from the `earlier` dispatch.

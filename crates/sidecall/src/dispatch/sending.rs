@@ -30,10 +30,10 @@ impl Job<'_> {
             Box::pin(self.note_missed(cleared.standing.key, Missed::cancelled(self.id))).await;
         }
         let follows_call = !tool.background && !matches!(self.cause, Cause::Resend(_));
-        let standing = follows_call.then_some(cleared.standing);
+        let standing = follows_call.then_some(&cleared.standing);
         let (mut tally, mut deadline) = (Tally::default(), self.arrived + tool.timeout);
         loop {
-            let (trace, started_at) = (Trace::new(self.traceparent.clone()), self.dispatcher.store.now());
+            let (trace, started_at) = (Trace::new(self.traceparent.cloned()), self.dispatcher.store.now());
             let (ending, stop) = {
                 let mut attempt = pin!(self.tenant.client.attempt(&cleared.request, &trace));
                 let ended = tokio::select! {
@@ -79,7 +79,7 @@ impl Job<'_> {
         &self,
         wait: std::time::Duration,
         deadline: Instant,
-        standing: Option<Standing>,
+        standing: Option<&Standing>,
         waiter: &mut Waiter,
     ) -> Option<Stop> {
         tokio::select! {

@@ -61,6 +61,7 @@ impl Dispatcher {
         if !self.store.is_healthy() {
             return Ok(());
         }
+        self.calls.sweep().await;
         self.settle_lost(self.store.now(), tenants).await?;
         self.forget_ended_calls().await?;
         if self.erased.swap(false, Relaxed) | self.notifier.take_erased() {

@@ -1,7 +1,8 @@
 //! One attempt: the request, a second try with a new token if the first is refused, and the redirects that follow.
 
 use http::header::LOCATION;
-use http::{HeaderValue, Method, StatusCode, Uri};
+use http::uri::PathAndQuery;
+use http::{HeaderValue, Method, StatusCode};
 use sidecall_core::attempt::{Answer, Ending};
 use sidecall_core::outcome::{ErrorCode, Failure};
 use sidecall_core::redirect::{self, Redirect};
@@ -102,7 +103,7 @@ impl Client {
     }
 
     async fn send(&self, hop: &Hop<'_>, token: Option<&HeaderValue>, trace: &Trace) -> Ending {
-        let target = match Uri::try_from(hop.target()) {
+        let target = match PathAndQuery::try_from(hop.target()) {
             Ok(target) => target,
             Err(error) => {
                 let code = if hop.redirected_to.is_some() { ErrorCode::HttpError } else { ErrorCode::InvalidArguments };
@@ -115,7 +116,7 @@ impl Client {
             let now = clock::now();
             let headers = hop.headers(token, trace.traceparent.as_ref(), now);
             trace.guard_secrets(blueprint, &headers);
-            let wire = hop::assemble(hop.method, &route.host, target.clone(), headers, hop.body());
+            let wire = hop::assemble(hop.method, &route.host, target.clone().into(), headers, hop.body());
             trace.begin(hop.log(&wire, now));
             wire
         };

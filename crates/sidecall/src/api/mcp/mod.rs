@@ -56,7 +56,7 @@ pub(super) async fn mcp(
 ) -> Result<Response, ApiError> {
     let (mut parts, body) = request.into_parts();
     spell_out_accept(&mut parts.headers);
-    let bytes = app.intake.read(body, MAX_BODY_BYTES, || Some(caller.tenant.key)).await?;
+    let bytes = Box::pin(app.intake.read(body, MAX_BODY_BYTES, || Some(caller.tenant.key))).await?;
     let client = Client::new(app, caller, &parts.headers)?;
     let message = Message::read(&bytes);
 
