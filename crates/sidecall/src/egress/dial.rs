@@ -159,6 +159,10 @@ fn tls_advice(error: &anyhow::Error) -> &'static str {
         Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
             ". The server must send its whole chain, and a private authority must be given with --ca-file"
         }
+        // The verifier gives this one no type of its own. `openssl req -x509` makes such certificates.
+        Some(rustls::Error::InvalidCertificate(other)) if other.to_string().contains("CaUsedAsEndEntity") => {
+            ". The server's own certificate is marked as an authority's; make it with basicConstraints=CA:FALSE"
+        }
         Some(rustls::Error::InvalidMessage(_)) => ". The port may be serving plain HTTP",
         _ => "",
     }

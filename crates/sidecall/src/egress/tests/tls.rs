@@ -158,3 +158,14 @@ async fn a_self_signed_certificate_can_be_its_own_root() {
     let client = Egress::new(Some(own.cert.pem().as_bytes())).unwrap().client(loopback());
     assert_eq!(gist(&attempt(&client, &post(&server.url)).await), "200");
 }
+
+#[tokio::test]
+async fn a_server_certificate_that_is_marked_as_an_authority_is_explained() {
+    let (mut params, key) = (CertificateParams::new(["localhost".to_owned()]).unwrap(), KeyPair::generate().unwrap());
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let own = params.self_signed(&key).unwrap().pem();
+    let options = serving([own.clone(), key.serialize_pem()], &TLS13, WebPkiClientVerifier::no_client_auth());
+    let server = Server::with(options, [Reply::ok()]).await;
+    let client = Egress::new(Some(own.as_bytes())).unwrap().client(loopback());
+    assert!(failure(attempt(&client, &post(&server.url)).await).message.contains("CA:FALSE"));
+}

@@ -24,7 +24,10 @@ impl Address {
     /// `trust` has the system's roots and those of `--ca-file`.
     pub(super) fn parse(url: &str, trust: ClientConfig) -> Result<Self, StoreError> {
         let unsuitable = |problem| StoreError::Unsuitable(format!("the database URL: {problem}"));
-        let (config, check, files) = read(url).map_err(unsuitable)?;
+        let (mut config, check, files) = read(url).map_err(unsuitable)?;
+        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
+            config.password(password);
+        }
         Ok(Self { config, tls: MakeRustlsConnect::new(files.client_config(check, trust).map_err(unsuitable)?) })
     }
 }

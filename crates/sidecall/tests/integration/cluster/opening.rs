@@ -75,6 +75,7 @@ fn the_database_is_verified_as_its_url_says() {
     connects(at(user, "db.test", "").flags(["--ca-file", &ca]));
     connects(at(user, "db.test", &format!("sslmode=verify-full&sslrootcert={ca}&channel_binding=require")));
     connects(at(user, "db.test", "sslmode=no-verify"));
+    connects(at("app", "db.test", "sslmode=no-verify").env("PGPASSWORD", PASSWORD));
     connects(at(user, "localhost", "sslmode=require"));
     refuses(at(user, "alias.test", &format!("sslrootcert={ca}")), "use the certificate's host name");
     connects(at(user, "alias.test", &format!("sslmode=verify-ca&sslrootcert={ca}")));
