@@ -14,7 +14,7 @@ fn assert_refused(response: Response, status: u16, naming: &str) {
 
 #[test]
 fn running_calls_and_reading_records_need_a_key() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let strangers =
         [server.without_key(), server.with_key(&API_KEY[1..]), server.with_header("authorization", API_KEY)];
     let routes = [
@@ -40,7 +40,7 @@ fn running_calls_and_reading_records_need_a_key() {
 
 #[test]
 fn a_wrong_body_is_refused_with_its_cause() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let cases = [
         ("/v1/dispatch", json!({}), "name"),
         ("/v1/dispatch", json!([]), "object"),
@@ -70,7 +70,7 @@ fn a_wrong_body_is_refused_with_its_cause() {
 
 #[test]
 fn an_empty_tool_call_id_is_none() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let answered = [json!(""), json!(null), json!(7), json!("a\"b")]
         .map(|id| server.dispatch(json!({"name": "t", "tool_call_id": id}))["tool_call_id"].take());
     assert_eq!(answered, [json!(null), json!(null), json!("7"), json!("a\"b")]);
@@ -78,7 +78,7 @@ fn an_empty_tool_call_id_is_none() {
 
 #[test]
 fn an_empty_filter_is_none_but_an_empty_switch_is_refused() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     server.dispatch(json!({"name": "t", "call_id": "c"}));
 
     assert_has!(server.records("call_id=&name=&outcome=&since=&limit=&cursor=")[0], {"name": "t"});
@@ -89,7 +89,7 @@ fn an_empty_filter_is_none_but_an_empty_switch_is_refused() {
 
 #[test]
 fn a_wrong_path_or_query_is_refused_with_its_cause() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     for query in ["limit=0", "limit=1001", "cursor=x", "outcome=fine", "since=yesterday", "tool=book"] {
         assert_refused(server.get(&format!("/v1/dispatches?{query}")), 400, query.split_once('=').unwrap().0);
     }
@@ -105,7 +105,7 @@ fn a_wrong_path_or_query_is_refused_with_its_cause() {
 
 #[test]
 fn a_body_may_have_one_mebibyte() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let of_size = |size| {
         let mut body = br#"{"name":"t"}"#.to_vec();
         body.resize(size, b' ');
@@ -119,7 +119,7 @@ fn a_body_may_have_one_mebibyte() {
 #[test]
 fn a_request_that_stops_halfway_sends_nothing() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, endpoint.tools([("book", json!({}))]));
+    let server = Server::start(Db::at_hand(), endpoint.tools([("book", json!({}))]));
     let mut stream = TcpStream::connect(server.address).unwrap();
     let head =
         format!("POST /v1/dispatch HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {API_KEY}\r\nContent-Length: 99");
@@ -135,7 +135,7 @@ fn a_request_that_stops_halfway_sends_nothing() {
 fn a_full_node_refuses_at_once_and_still_replays_and_cancels() {
     let endpoint = Endpoint::start();
     let setup =
-        Setup::new(Db::Sqlite).tools(endpoint.tools([("book", json!({})), ("slow", json!({"effect": "read"}))]));
+        Setup::new(Db::at_hand()).tools(endpoint.tools([("book", json!({})), ("slow", json!({"effect": "read"}))]));
     let server = setup.flags(["--max-waiting", "2"]).start();
     endpoint.on("/slow", [Reply::silence()]);
     let call = server.call("c");

@@ -61,7 +61,7 @@ fn key_count(server: &Client) -> usize {
 
 #[test]
 fn pages_need_a_session_and_the_api_takes_none() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let browser = signed_in(&server, API_KEY);
     for page in PAGES {
         assert!(is_sent_to_sign_in(&server.without_key().get(page)), "{page}");
@@ -73,7 +73,7 @@ fn pages_need_a_session_and_the_api_takes_none() {
 
 #[test]
 fn only_a_manage_key_or_the_operators_signs_in() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let key = |scope| text(&server.post("/v1/keys", json!({"scope": scope})).expect(201)["key"]);
     let token = text(&server.post("/v1/calls", json!({})).expect(201)["token"]);
     let cases = [(key("manage"), 303), (key("dispatch"), 403), (key("metrics"), 403), (token, 403), ("no".into(), 401)];
@@ -88,7 +88,7 @@ fn only_a_manage_key_or_the_operators_signs_in() {
 
 #[test]
 fn signing_in_sets_a_guarded_cookie_and_leads_only_to_the_console() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let sign_in = |client: &Client, next| submit(client, "/console/sign-in", &[("key", API_KEY), ("next", next)]);
     let plain = sign_in(&server, "/console/calls?q=1");
     assert_eq!(plain.header("location"), Some("/console/calls?q=1"));
@@ -106,7 +106,7 @@ fn signing_in_sets_a_guarded_cookie_and_leads_only_to_the_console() {
 
 #[test]
 fn a_change_needs_its_forms_token_and_our_own_origin() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let browser = signed_in(&server, API_KEY);
     let token = form_token(&browser);
     let create =
@@ -131,7 +131,7 @@ fn a_change_needs_its_forms_token_and_our_own_origin() {
 
 #[test]
 fn every_answer_has_the_strict_policy() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let browser = signed_in(&server, API_KEY);
     let others = ["/console/sign-in", "/console/nothing", "/console/keys", "/console/dispatches/x", "/?period=x"];
     for page in PAGES.into_iter().chain(others) {
@@ -150,7 +150,7 @@ fn every_answer_has_the_strict_policy() {
 #[test]
 fn a_tenant_sees_and_changes_only_its_own() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("book", json!({}))]));
+    let server = Server::start(Db::at_hand(), json!([endpoint.tool("book", json!({}))]));
     let dispatch = text(&server.dispatch(json!({"name": "book", "call_id": "ours"}))["dispatch_id"]);
     let key = text(&server.put("/v1/tenants/other", json!({"name": "Other"})).expect(201)["api_key"]);
     // The cookie with which the operator switches tenants does nothing for anyone else.
@@ -170,7 +170,7 @@ fn a_tenant_sees_and_changes_only_its_own() {
 
 #[test]
 fn a_form_for_one_tenant_does_not_change_the_one_switched_to() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     server.put("/v1/tenants/other", json!({"name": "Other"})).expect(201);
     let session = session_cookie(&server, API_KEY);
     let before = with_cookie(&server, &session);
@@ -186,7 +186,7 @@ fn a_form_for_one_tenant_does_not_change_the_one_switched_to() {
 
 #[test]
 fn tools_from_a_config_file_cannot_be_changed() {
-    let server = Server::start(Db::Sqlite, json!([Endpoint::start().tool("book", json!({}))]));
+    let server = Server::start(Db::at_hand(), json!([Endpoint::start().tool("book", json!({}))]));
     let browser = signed_in(&server, API_KEY);
     for path in ["tools/book/delete", "import/save", "secrets", "signing-secret/rotate", "receivers"] {
         assert_eq!(post(&browser, &format!("/console/{path}"), &[("text", "tools: []")]).status, 409, "{path}");
@@ -195,7 +195,7 @@ fn tools_from_a_config_file_cannot_be_changed() {
 
 #[test]
 fn an_edit_does_not_overwrite_a_change_made_meanwhile_unasked() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let tool = |timeout| endpoint.tool("book", json!({"timeout": timeout}));
     let basis = |page: Response| {
         page.text().split(r#"name="basis" value=""#).nth(1).unwrap().split('"').next().unwrap().to_owned()
@@ -218,7 +218,7 @@ fn an_edit_does_not_overwrite_a_change_made_meanwhile_unasked() {
 #[test]
 fn a_trial_leaves_an_existing_call_alone() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("book", json!({}))]));
+    let server = Server::start(Db::at_hand(), json!([endpoint.tool("book", json!({}))]));
     server.post("/v1/calls", json!({"call_id": "live"})).expect(201);
     assert_eq!(post(&signed_in(&server, API_KEY), "/console/tools/book/try", &[("call_id", "live")]).status, 400);
     assert_has!(server.get("/v1/calls/live").expect(200), {"ended": false});
@@ -229,7 +229,7 @@ fn a_trial_leaves_an_existing_call_alone() {
 fn a_trial_of_a_tool_at_call_start_waits_for_it_and_ends_its_call() {
     let endpoint = Endpoint::start();
     let server =
-        Server::start(Db::Sqlite, json!([endpoint.tool("greet", json!({"on_call_start": true, "effect": "read"}))]));
+        Server::start(Db::at_hand(), json!([endpoint.tool("greet", json!({"on_call_start": true, "effect": "read"}))]));
     // Longer than the start of a call waits.
     endpoint.on("/greet", [Reply::ok(json!({})).delayed(std::time::Duration::from_millis(2500))]);
     assert_eq!(post(&signed_in(&server, API_KEY), "/console/tools/greet/try", &[("call_id", "c")]).status, 303);
@@ -240,7 +240,7 @@ fn a_trial_of_a_tool_at_call_start_waits_for_it_and_ends_its_call() {
 #[test]
 fn a_trial_ends_its_call_though_the_browser_left() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("book", json!({}))]));
+    let server = Server::start(Db::at_hand(), json!([endpoint.tool("book", json!({}))]));
     let (browser, gate) = (signed_in(&server, API_KEY), endpoint.hold("/book", Reply::ok(json!({}))));
     let form =
         browser.request("POST", "/console/tools/book/try").header("content-type", "application/x-www-form-urlencoded");
@@ -253,7 +253,7 @@ fn a_trial_ends_its_call_though_the_browser_left() {
 
 #[test]
 fn an_import_leaves_the_signing_of_other_tools_alone() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let file = |name, settings| merged(settings, json!({"tools": [endpoint.tool(name, json!({}))]}));
     server.put("/v1/config", file("old", json!({"signing_secret": "the-tenants-secret"}))).expect(200);
     let imported = file("new", json!({"defaults": {"dialect": "unsigned"}})).to_string();

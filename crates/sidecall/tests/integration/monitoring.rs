@@ -55,7 +55,7 @@ fn dispatches_are_counted_by_tool_and_outcome(db: Db) {
 
 #[test]
 fn a_key_sees_its_own_tenant_and_the_operator_all() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     server.put("/v1/tenants/acme", json!({"name": "Acme"}));
     let acme = server.with_header("sidecall-tenant", "acme");
     let key =
@@ -79,7 +79,7 @@ fn running_dispatches_and_open_circuits_are_shown() {
     endpoint.on("/find", [Reply::silence()]);
     let gate = endpoint.hold("/book", Reply::ok(json!({})));
     let tools = [endpoint.tool("book", json!({})), endpoint.tool("find", json!({"effect": "read", "timeout": 0.05}))];
-    let server = Server::start(Db::Sqlite, json!(tools));
+    let server = Server::start(Db::at_hand(), json!(tools));
     let shows = |line: &str| until(line, || metrics(&server).contains(line));
 
     let waiting = server.begin_dispatch(json!({"name": "book"}));
@@ -98,7 +98,7 @@ fn running_dispatches_and_open_circuits_are_shown() {
 fn a_refusal_by_the_guard_is_counted_and_logged() {
     let endpoint = Endpoint::start();
     let server =
-        Setup::new(Db::Sqlite).without("SIDECALL_ALLOW").tools(json!([endpoint.tool("book", json!({}))])).start();
+        Setup::new(Db::at_hand()).without("SIDECALL_ALLOW").tools(json!([endpoint.tool("book", json!({}))])).start();
     assert_has!(server.run("book", json!({})), {"error": {"code": "blocked_address"}});
     assert_has!(server.logged("address guard"), {"level": "WARN", "origin": endpoint.url("")});
     let page = metrics(&server);
@@ -148,7 +148,7 @@ impl Drop for Piped {
 
 #[test]
 fn as_text_the_log_shows_a_tool_files_mistakes_on_their_lines() {
-    let setup = Setup::new(Db::Sqlite).tools(json!([])).env("SIDECALL_LOG_FORMAT", "text");
+    let setup = Setup::new(Db::at_hand()).tools(json!([])).env("SIDECALL_LOG_FORMAT", "text");
     let mut server = Piped::start(&setup);
     server.line_with("listening");
     std::fs::write(setup.store.tool_file(), r#"{"tools": [], "retention_dais": 3}"#).unwrap();
@@ -157,7 +157,7 @@ fn as_text_the_log_shows_a_tool_files_mistakes_on_their_lines() {
 
 #[test]
 fn a_log_that_nobody_reads_holds_up_no_dispatch() {
-    let setup = Setup::new(Db::Sqlite);
+    let setup = Setup::new(Db::at_hand());
     let mut server = Piped::start(&setup);
     let listening: Value = serde_json::from_str(&server.line_with("listening")).unwrap();
     let client = Client::new(listening["address"].as_str().unwrap().parse().unwrap(), API_KEY);
@@ -170,7 +170,7 @@ fn a_valid_traceparent_is_continued_and_an_invalid_one_ignored() {
     let (trace, parent) = ("5d1c0e7a9b3f4c2d8e6a1b0c9d7f3e21", "7a3b9c1d5e2f4a60");
     let endpoint = Endpoint::start();
     endpoint.on("/book", [Reply::status(409)]);
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("book", json!({}))]));
+    let server = Server::start(Db::at_hand(), json!([endpoint.tool("book", json!({}))]));
 
     server.with_header("traceparent", &format!("00-{trace}-{parent}-01")).run("book", json!({}));
     let seen = endpoint.nth("/book", 1);

@@ -12,7 +12,7 @@ fn server(endpoint: &Endpoint) -> Server {
         endpoint.tool("2fa", json!({})),
         endpoint.tool("greet", json!({"on_call_start": true})),
     ];
-    Server::start(Db::Sqlite, json!({"tools": tools, "agents": {"desk": ["book", "greet"], "guard": ["2fa"]}}))
+    Server::start(Db::at_hand(), json!({"tools": tools, "agents": {"desk": ["book", "greet"], "guard": ["2fa"]}}))
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn an_edit_applies_to_live_calls_but_not_to_what_is_running() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, endpoint.tools([("old", json!({"response": {"vars": {"id": "id"}}}))]));
+    let server = Server::start(Db::at_hand(), endpoint.tools([("old", json!({"response": {"vars": {"id": "id"}}}))]));
     let gate = endpoint.hold("/old", Reply::ok(json!({"id": 7})));
     let call = server.call("c");
     let running = call.begin("t1", "old", json!({}));
@@ -23,7 +23,7 @@ fn an_edit_applies_to_live_calls_but_not_to_what_is_running() {
 #[test]
 fn a_broken_edit_keeps_the_last_good_tools() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, endpoint.tools([("old", json!({}))]));
+    let server = Server::start(Db::at_hand(), endpoint.tools([("old", json!({}))]));
 
     server.setup.clone().tools(endpoint.tools([("new", json!({"timeuot": 5}))]));
 
@@ -37,10 +37,10 @@ fn a_broken_edit_keeps_the_last_good_tools() {
 fn a_server_does_not_start_on_a_broken_file_or_a_port_in_use() {
     let endpoint = Endpoint::start();
     let broken =
-        Setup::new(Db::Sqlite).tools(endpoint.tools([("t", json!({"timeuot": 5, "effect": "${UNSET_NAME}"}))]));
+        Setup::new(Db::at_hand()).tools(endpoint.tools([("t", json!({"timeuot": 5, "effect": "${UNSET_NAME}"}))]));
     let message = broken.refusal();
     assert!(message.contains("timeuot") && message.contains("UNSET_NAME"), "{message}");
 
     let taken = endpoint.address.to_string();
-    assert_contains(&Setup::new(Db::Sqlite).env("SIDECALL_LISTEN", &taken).refusal(), &taken);
+    assert_contains(&Setup::new(Db::at_hand()).env("SIDECALL_LISTEN", &taken).refusal(), &taken);
 }

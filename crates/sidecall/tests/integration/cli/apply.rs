@@ -10,7 +10,7 @@ fn apply(server: &Server, file: &Value, key: &str, flags: &[&str]) -> Output {
 
 #[test]
 fn it_makes_the_server_equal_to_the_file_and_shows_the_difference() {
-    let (endpoint, server) = (Endpoint::start(), Setup::new(Db::Sqlite).start());
+    let (endpoint, server) = (Endpoint::start(), Setup::new(Db::at_hand()).start());
     let act = endpoint.tool("act", json!({"endpoint": {"headers": {"X-Key": "${SHOP_KEY}"}}}));
     let first = json!([act, endpoint.tool("old", json!({}))]);
 
@@ -31,7 +31,7 @@ fn it_makes_the_server_equal_to_the_file_and_shows_the_difference() {
 
 #[test]
 fn tenant_chooses_whose_tools_change() {
-    let (endpoint, server) = (Endpoint::start(), Setup::new(Db::Sqlite).start());
+    let (endpoint, server) = (Endpoint::start(), Setup::new(Db::at_hand()).start());
     let tenant = server.post("/v1/tenants", json!({"name": "Shop"})).json();
     let flags = ["--json", "--tenant", tenant["id"].as_str().unwrap()];
     let difference = apply(&server, &endpoint.tool("act", json!({})), "unused-key", &flags).expect(0).json();
@@ -42,7 +42,7 @@ fn tenant_chooses_whose_tools_change() {
 
 #[test]
 fn mistakes_are_shown_on_their_lines_whoever_finds_them() {
-    let (endpoint, server) = (Endpoint::start(), Setup::new(Db::Sqlite).start());
+    let (endpoint, server) = (Endpoint::start(), Setup::new(Db::at_hand()).start());
     let refusal = apply(&server, &endpoint.tool("act", json!({"timout": 3})), "unused-key", &[]).expect(2).stderr;
     assert_contains(&refusal, "next.json:13:");
 

@@ -18,7 +18,7 @@ fn follow(server: &Server, flags: &[&str]) -> Running {
 #[test]
 fn records_are_filtered_paged_and_printed_oldest_first() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, endpoint.tool("act", json!({"effect": "read"})));
+    let server = Server::start(Db::at_hand(), endpoint.tool("act", json!({"effect": "read"})));
     server.dispatch(json!({"name": "bad\u{1b}[2J", "call_id": "a&b"}));
     for n in 0..1005 {
         server.run("act", json!({"n": n}));

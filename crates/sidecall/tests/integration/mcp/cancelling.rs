@@ -30,7 +30,7 @@ fn assert_already_done(told: &Value) {
 #[test]
 fn a_disconnect_leaves_the_result_unheard() {
     let endpoint = Endpoint::start();
-    let server = server(Db::Sqlite, &endpoint);
+    let server = server(Db::at_hand(), &endpoint);
     let kinds = Peer::every_kind(&server).into_iter().flat_map(|peer| [(peer.clone(), false), (peer, true)]);
 
     for (number, (peer, listens)) in (1..).zip(kinds) {
@@ -54,7 +54,7 @@ fn a_disconnect_leaves_the_result_unheard() {
 fn a_disconnect_aborts_a_read_only_in_the_newer_generation() {
     let endpoint = Endpoint::start();
     endpoint.on("/look", [Reply::silence()]);
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("look", json!({"effect": "read", "timeout": 1}))]));
+    let server = Server::start(Db::at_hand(), json!([endpoint.tool("look", json!({"effect": "read", "timeout": 1}))]));
     for (number, peer) in (1..).zip(Peer::every_kind(&server)) {
         let peer = peer.with("x-call-id", &number.to_string());
         let pending = peer.calling(1, "look", json!({})).begin();
@@ -113,7 +113,7 @@ fn a_cancel_after_the_result_leaves_it_unheard(db: Db) {
 #[test]
 fn a_cancel_that_overtakes_its_request_stops_it() {
     let endpoint = Endpoint::start();
-    let server = server(Db::Sqlite, &endpoint);
+    let server = server(Db::at_hand(), &endpoint);
     server.post("/v1/calls", json!({"call_id": "c"})).expect(201);
     let peer = Peer::connect(&server.with_header("x-call-id", "c"), OLDER);
 

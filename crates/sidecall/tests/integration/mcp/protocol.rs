@@ -3,7 +3,7 @@
 use super::*;
 
 fn server(endpoint: &Endpoint) -> Server {
-    Server::start(Db::Sqlite, json!([endpoint.tool("look", json!({"effect": "read"}))]))
+    Server::start(Db::at_hand(), json!([endpoint.tool("look", json!({"effect": "read"}))]))
 }
 
 #[test]

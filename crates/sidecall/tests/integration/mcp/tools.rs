@@ -6,7 +6,7 @@ use super::*;
 fn the_list_is_the_calls_agents_with_hints_from_effect() {
     let endpoint = Endpoint::start();
     let tools = ["read", "idempotent", "write"].map(|effect| endpoint.tool(effect, json!({"effect": effect})));
-    let server = Server::start(Db::Sqlite, json!({"tools": tools, "agents": {"desk": ["write"]}}));
+    let server = Server::start(Db::at_hand(), json!({"tools": tools, "agents": {"desk": ["write"]}}));
     let call = server.post("/v1/calls", json!({"call_id": "c", "agent": "desk"})).expect(201);
 
     for version in [OLDER, NEWER] {
@@ -38,7 +38,7 @@ fn failures_are_results_that_explain_themselves_and_pending_is_none() {
         endpoint.tool("lost", json!({})),
         endpoint.tool("later", json!({"background": true})),
     ];
-    let server = Server::start(Db::Sqlite, json!(tools));
+    let server = Server::start(Db::at_hand(), json!(tools));
 
     for peer in Peer::every_kind(&server) {
         assert_eq!(peer.call(1, "book", json!({"guests": 2})), json!({"ok": true, "isError": false}));
@@ -55,7 +55,7 @@ fn failures_are_results_that_explain_themselves_and_pending_is_none() {
 #[test]
 fn arguments_arrive_as_written_or_not_at_all() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("pay", json!({}))]));
+    let server = Server::start(Db::at_hand(), json!([endpoint.tool("pay", json!({}))]));
     let deep = format!(r#"{{"n":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
     let cases = [
         r#"{"n":18446744073709551615}"#,
@@ -90,7 +90,7 @@ fn arguments_arrive_as_written_or_not_at_all() {
 #[test]
 fn a_json_rpc_id_that_comes_again_is_no_retry() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("order", json!({}))]));
+    let server = Server::start(Db::at_hand(), json!([endpoint.tool("order", json!({}))]));
     for peer in Peer::every_kind(&server.with_header("x-call-id", "c")) {
         for _ in 0..2 {
             assert_eq!(peer.call(1, "order", json!({})), json!({"ok": true, "isError": false}));
@@ -103,7 +103,7 @@ fn a_json_rpc_id_that_comes_again_is_no_retry() {
 fn with_no_call_each_tool_call_is_its_own() {
     let endpoint = Endpoint::start();
     let tools = [endpoint.tool("order", json!({"once": true}))];
-    let server = Server::start(Db::Sqlite, json!({"tools": tools, "record": "metadata"}));
+    let server = Server::start(Db::at_hand(), json!({"tools": tools, "record": "metadata"}));
     for (id, peer) in (1..).zip(Peer::every_kind(&server)) {
         peer.call(id, "order", json!({}));
     }
@@ -116,7 +116,8 @@ fn with_no_call_each_tool_call_is_its_own() {
 fn a_token_is_held_to_its_live_call_and_to_select() {
     let endpoint = Endpoint::start();
     endpoint.on("/find", [Reply::status(400).json(json!({"card": "4111"}))]);
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("find", json!({"response": {"select": ["name"]}}))]));
+    let server =
+        Server::start(Db::at_hand(), json!([endpoint.tool("find", json!({"response": {"select": ["name"]}}))]));
     let call = server.post("/v1/calls", json!({"call_id": "c"})).expect(201);
     let holders = Peer::every_kind(&server.with_key(call["token"].as_str().unwrap()));
 
@@ -139,7 +140,7 @@ fn speech_goes_out_as_progress_to_those_who_ask() {
     let endpoint = Endpoint::start();
     let speech = json!([{"after": 0, "text": "One moment, {{args.who}}."}, {"after": 0.02, "text": "Nearly."}]);
     let extra = json!({"speech": speech, "function": {"parameters": {"properties": {"who": {"type": "string"}}}}});
-    let server = Server::start(Db::Sqlite, json!([endpoint.tool("book", extra)]));
+    let server = Server::start(Db::at_hand(), json!([endpoint.tool("book", extra)]));
 
     for (id, peer) in (1..).zip(Peer::every_kind(&server)) {
         let gate = endpoint.hold("/book", Reply::ok(json!({"id": 7})));

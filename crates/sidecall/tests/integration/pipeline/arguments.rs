@@ -104,7 +104,7 @@ fn an_argument_stays_inside_its_place() {
     let places =
         json!({"endpoint": {"url": endpoint.url("/v/{{args.id}}/book"), "headers": {"X-Who": "{{args.who}}"}}});
     let tool = merged(taking(json!({"id": {"type": "string"}, "who": {"type": "string"}}), &[]), places);
-    let server = Server::start(Db::Sqlite, endpoint.tools([("t", tool)]));
+    let server = Server::start(Db::at_hand(), endpoint.tools([("t", tool)]));
 
     let unsafe_ones = [json!({"id": ".."}), json!({"id": ""}), json!({}), json!({"id": "1", "who": "a\r\nX-Admin: 1"})];
     for given in unsafe_ones {
@@ -120,7 +120,7 @@ fn an_argument_stays_inside_its_place() {
 fn an_agent_has_only_its_own_tools() {
     let endpoint = Endpoint::start();
     let tools = endpoint.tools([("find", json!({})), ("refund", json!({}))]);
-    let server = Server::start(Db::Sqlite, json!({"agents": {"desk": ["find"]}, "tools": tools}));
+    let server = Server::start(Db::at_hand(), json!({"agents": {"desk": ["find"]}, "tools": tools}));
     let call = server.start_call(json!({"agent": "desk"}));
 
     for name in ["refund", "", &"x".repeat(10_000)] {

@@ -12,7 +12,7 @@ fn loopback_is_refused_however_it_is_spelled() {
         endpoint.tool(&format!("t{number}"), json!({"retry": "any_failure", "endpoint": {"url": url}}))
     };
     let file = hosts.iter().enumerate().map(tool).collect();
-    let server = Setup::new(Db::Sqlite).without("SIDECALL_ALLOW").tools(file).start();
+    let server = Setup::new(Db::at_hand()).without("SIDECALL_ALLOW").tools(file).start();
     let call = server.start_call(json!({}));
 
     for number in 0..hosts.len() {
@@ -35,7 +35,7 @@ fn an_allowed_port_opens_no_other() {
         ("redirected", get()),
         ("token", json!({"endpoint": {"auth": {"oauth2": oauth2}}})),
     ]);
-    let setup = Setup::new(Db::Sqlite).without("SIDECALL_ALLOW").tools(file);
+    let setup = Setup::new(Db::at_hand()).without("SIDECALL_ALLOW").tools(file);
     let server = setup.flags(["--allow", &allowed.address.to_string()]).start();
 
     assert_eq!(verdict(&server.run("fine", json!({}))), "ok");
@@ -49,7 +49,7 @@ fn an_allowed_port_opens_no_other() {
 fn proxy_variables_are_ignored() {
     let (endpoint, proxy) = (Endpoint::start(), Endpoint::start());
     let setup =
-        Setup::new(Db::Sqlite).tools(endpoint.tools([("t", json!({}))])).env("NO_PROXY", "").env("no_proxy", "");
+        Setup::new(Db::at_hand()).tools(endpoint.tools([("t", json!({}))])).env("NO_PROXY", "").env("no_proxy", "");
     let names = ["http_proxy", "HTTP_PROXY", "ALL_PROXY"];
     let server = names.iter().fold(setup, |setup, name| setup.env(name, &proxy.url(""))).start();
 

@@ -14,7 +14,7 @@ use crate::support::*;
 /// An endpoint, and a server with one tool at it for each name.
 fn serving<const N: usize>(tools: [(&str, Value); N]) -> (Endpoint, Server) {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, endpoint.tools(tools));
+    let server = Server::start(Db::at_hand(), endpoint.tools(tools));
     (endpoint, server)
 }
 

@@ -30,7 +30,7 @@ fn a_post_is_canonical_json_signed_with_each_secret() {
     let tool =
         endpoint.tool("book", json!({"endpoint": {"headers": {"X-Api-Key": "${KEY}"}, "query": {"via": "a b"}}}));
     let file = json!({"signing_secret": [SECRET, "next-secret"], "tools": [tool]});
-    let server = Setup::new(Db::Sqlite).tools(file).env("KEY", "from-the-environment").start();
+    let server = Setup::new(Db::at_hand()).tools(file).env("KEY", "from-the-environment").start();
 
     server.call("4711").dispatch("t", "book", json!({"z": [{"b": 1, "a": null}], "name": "Zoë \"Z\" 😀"}));
 
@@ -97,7 +97,7 @@ fn the_tenants_secret_never_signs_for_other_platforms() {
     let endpoint = Endpoint::start();
     let dialects = ["audact", "retell", "vapi", "unsigned"];
     let tools = endpoint.tools(dialects.map(|name| (name, json!({"dialect": name}))));
-    let server = Server::start(Db::Sqlite, json!({"signing_secret": SECRET, "tools": tools}));
+    let server = Server::start(Db::at_hand(), json!({"signing_secret": SECRET, "tools": tools}));
 
     for name in dialects {
         server.run(name, json!({}));
@@ -135,7 +135,7 @@ fn an_audact_tool_config_gets_its_envelope() {
         json!({"name": name, "method": "POST", "url": url, "parameters": parameters, "args_only": args_only})
     };
     let file = json!({"tenant_id": "acme", "tools": [config("whole", false), config("flat", true)]});
-    let server = Server::start(Db::Sqlite, file);
+    let server = Server::start(Db::at_hand(), file);
     let call =
         server.start_call(json!({"call_id": "c", "direction": "outbound", "vars": {"id": 7}, "metadata": {"m": 1}}));
 
@@ -155,7 +155,7 @@ fn a_tool_with_no_endpoint_goes_to_the_webhook() {
     let endpoint = Endpoint::start();
     let tool = without(endpoint.tool("ask", json!({})), &["endpoint"]);
     let file = json!({"signing_secret": SECRET, "webhook_url": endpoint.url("/hook"), "tools": [tool]});
-    let server = Server::start(Db::Sqlite, file);
+    let server = Server::start(Db::at_hand(), file);
 
     server.start_call(json!({"call_id": 42, "from_number": "+1555"})).dispatch("t", "ask", json!({"q": 1}));
     server.start_call(json!({"call_id": "007", "channel": "web", "origin_domain": "a.test"})).dispatch(

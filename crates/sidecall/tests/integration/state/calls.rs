@@ -27,7 +27,7 @@ fn starting_a_call_is_safe_to_retry(db: Db) {
 
 #[test]
 fn a_made_up_call_id_suits_the_endpoints() {
-    let (endpoint, server) = serving(Db::Sqlite, [("book", json!({}))]);
+    let (endpoint, server) = serving(Db::at_hand(), [("book", json!({}))]);
     let ids = || {
         let answers = [server.post("/v1/calls", json!({})).expect(201), server.run("book", json!({}))];
         answers.map(|answer| answer["call_id"].as_str().unwrap().to_owned())

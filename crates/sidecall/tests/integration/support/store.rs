@@ -17,6 +17,13 @@ pub(crate) enum Db {
     Postgres,
 }
 
+impl Db {
+    /// For a test that is not about the store: PostgreSQL if the run has one.
+    pub(crate) fn at_hand() -> Self {
+        if std::env::var_os(SERVER_VARIABLE).is_some() { Self::Postgres } else { Self::Sqlite }
+    }
+}
+
 pub(crate) struct Store {
     /// The servers' working folder, which holds the tool file and the data folder.
     pub(crate) folder: TempDir,

@@ -95,7 +95,7 @@ impl Furnished {
 
 #[test]
 fn the_table_has_every_route_of_the_document() {
-    let document = Setup::new(Db::Sqlite).start().without_key().get("/openapi.json").expect(200);
+    let document = Setup::new(Db::at_hand()).start().without_key().get("/openapi.json").expect(200);
     let mut documented = BTreeSet::new();
     for (path, methods) in document["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
@@ -180,7 +180,7 @@ fn no_route_reaches_another_tenants_things(db: Db) {
 
 #[test]
 fn browsers_may_use_the_routes_of_a_token_and_no_others() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let own = Furnished::new(&server, &endpoint, "acme");
     let page = server.without_key().with_header("origin", "https://shop.example");
     for (route, needs, body) in routes(&endpoint) {
@@ -200,7 +200,7 @@ fn browsers_may_use_the_routes_of_a_token_and_no_others() {
 
 #[test]
 fn a_token_has_its_own_rate_and_dies_with_its_call() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let tenant = Tenant::new(&server, "acme", json!([endpoint.tool("act", json!({}))]));
     let [greedy, modest] = ["greedy", "modest"].map(|call| server.with_key(&tenant.token(call)));
     let slowed = eventually("the token to be slowed", || {

@@ -39,7 +39,7 @@ fn a_file_and_its_secrets_arrive_together_and_survive_a_restart(db: Db) {
 
 #[test]
 fn a_dry_run_sees_masked_values_change_and_changes_nothing() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let [a, b, c] = ["a", "b", "c"].map(|name| with_key(&endpoint, name, "first-value"));
     server.put("/v1/config", json!({"config": [a, b, c], "secrets": {"S": "1"}})).expect(200);
 
@@ -59,7 +59,7 @@ fn a_dry_run_sees_masked_values_change_and_changes_nothing() {
 
 #[test]
 fn a_refusal_lists_every_mistake_and_leaves_everything_as_it_was() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let file = json!({"agents": {"desk": ["act"]}, "tools": [with_key(&endpoint, "act", "${KEY}")]});
     server.put("/v1/config", json!({"config": file, "secrets": {"KEY": "good"}})).expect(200);
     let pointers = |response: Response| -> Vec<_> {
@@ -89,7 +89,7 @@ fn a_refusal_lists_every_mistake_and_leaves_everything_as_it_was() {
 
 #[test]
 fn a_file_may_be_yaml_and_larger_than_other_bodies() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let put =
         |text: String| server.request("PUT", "/v1/config").header("content-type", "application/yaml").body(text).send();
     let yaml = format!("function:\n  name: act\nendpoint:\n  url: {}\n", endpoint.url("/act"));
@@ -100,7 +100,7 @@ fn a_file_may_be_yaml_and_larger_than_other_bodies() {
 
 #[test]
 fn a_change_takes_effect_at_once_and_keeps_running_dispatches_and_connections() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let tenant = Tenant::new(&server, "acme", json!([endpoint.tool("slow", json!({}))]));
     let gate = endpoint.hold("/slow", Reply::ok(json!({})));
     let running = tenant.begin_dispatch(json!({"name": "slow"}));
@@ -122,7 +122,7 @@ fn a_change_takes_effect_at_once_and_keeps_running_dispatches_and_connections() 
 #[test]
 fn a_tenant_from_a_file_is_shown_masked_and_cannot_be_changed() {
     let endpoint = Endpoint::start();
-    let server = Server::start(Db::Sqlite, json!([with_key(&endpoint, "act", "literal")]));
+    let server = Server::start(Db::at_hand(), json!([with_key(&endpoint, "act", "literal")]));
     let shown = server.get("/v1/tools/act").expect(200);
     assert_eq!(shown, with_key(&endpoint, "act", "********"));
     let changes = [

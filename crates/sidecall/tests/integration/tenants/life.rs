@@ -7,7 +7,7 @@ on_both_stores!(deleting_a_tenant_erases_all_of_it_and_what_it_writes_late);
 
 #[test]
 fn credentials_are_shown_once_and_a_change_keeps_what_it_leaves_out() {
-    let server = Setup::new(Db::Sqlite).start();
+    let server = Setup::new(Db::at_hand()).start();
     let made = server.post("/v1/tenants", json!({"name": "Acme", "allow": ["127.0.0.1:1"]})).expect(201);
     let path = format!("/v1/tenants/{}", made["id"].as_str().unwrap());
     server.put(&path, json!({"name": "Acme Ltd"})).expect(200);
@@ -33,7 +33,7 @@ fn credentials_are_shown_once_and_a_change_keeps_what_it_leaves_out() {
 
 #[test]
 fn a_tenant_whose_endpoint_hangs_holds_up_only_itself() {
-    let (server, endpoint) = (Setup::new(Db::Sqlite).start(), Endpoint::start());
+    let (server, endpoint) = (Setup::new(Db::at_hand()).start(), Endpoint::start());
     let [stuck, other] = ["stuck", "other"].map(|id| Tenant::new(&server, id, json!([endpoint.tool(id, json!({}))])));
     server.put("/v1/tenants/stuck", json!({"name": "stuck", "limits": {"in_flight": 20}})).expect(200);
     let gate = endpoint.hold("/stuck", Reply::ok(json!({})));
