@@ -71,6 +71,11 @@ impl Spelling<'_, '_> {
                 *text = if matches!(key, "description" | "default") { self.prose(text) } else { escape(text) };
             });
         }
+        // Only this keyword holds both schemas and lists of names.
+        let dependencies = map.get_mut("dependencies").and_then(Value::as_object_mut);
+        for names in dependencies.into_iter().flat_map(Map::values_mut).filter(|member| member.is_array()) {
+            each_string(names, name, &mut |_, text| *text = escape(text));
+        }
     }
 
     /// Says whether any of `value` is filled in later.

@@ -32,6 +32,13 @@ fn rules_of_any_draft_are_kept() {
 }
 
 #[test]
+fn a_name_in_a_rule_cannot_read_a_secret() {
+    let imported =
+        with_parameters(json!({"dependencies": {"a": ["${HOME}"]}, "dependentRequired": {"a": ["${HOME}"]}}));
+    assert!(!sidecall_core::tool::secret_names(&imported.file).contains("HOME"), "{}", imported.file);
+}
+
+#[test]
 fn a_rule_that_is_dropped_is_noted() {
     let properties = json!({"a": {"enum": "x, y", "minimum": "low", "anyOf": {"type": "string"}, "$dynamicRef": "#a"},
                             "b": {"minimum": 1, "exclusiveMinimum": true, "pattern": "", "x-order": 1}});
