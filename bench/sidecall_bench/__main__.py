@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="how many spells each figure is the median of")
     parser.add_argument("--only", default="", metavar="REGEX", help="only the rows whose names match")
     parser.add_argument("--scale", type=float, default=1, help="multiplies sizes and rates; 0.02 is a quick trial")
-    parser.add_argument("--minutes", type=float, default=20, help="the length of stress; it levels off after 3")
+    parser.add_argument("--minutes", type=float, default=20, help="the length of stress; it levels off after 10")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the cpu suite's ratios into this file")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):

@@ -1,11 +1,11 @@
 -- wrk's script. Arguments: a seed, a number of choices, the request as text, and the strings that every answer must
 -- hold, where a|b means either.
 -- In the request, <n> is new each time and <call> stays the same for four requests of a connection's worth apart.
--- <any> is one of the choices.
-local threads = {}
+-- <rising> is like <call>, but counts up instead of being random. <any> is one of the choices.
+local threads, started = {}, os.time()
 function setup(thread) table.insert(threads, thread) end
 
-local parts, wanted, sent, calls, choices = {}, {}, 0, {}, 1
+local parts, wanted, sent, calls, choices, rises = {}, {}, 0, {}, 1, false
 wrong, example = 0, ""
 
 function init(args)
@@ -13,6 +13,7 @@ function init(args)
   choices = tonumber(args[2])
   for text, hole in (args[3] .. "<end>"):gmatch("(.-)<(%l+)>") do
     table.insert(parts, { text, hole })
+    rises = rises or hole == "rising"
   end
   for at = 4, #args do
     local either = {}
@@ -26,8 +27,9 @@ local function random_id() return string.format("%08x%08x", math.random(0, 0x7ff
 function request()
   local lane = sent % 64
   if sent % 256 < 64 then calls[lane] = random_id() end
+  local values, pieces = { n = string.format("%010d", sent + 1), call = calls[lane] }, {}
+  if rises then values.rising = string.format("%08x%08x", started, math.floor(sent / 256) * 64 + lane) end
   sent = sent + 1
-  local values, pieces = { n = string.format("%010d", sent), call = calls[lane] }, {}
   if choices > 1 then values.any = string.format("%04d", math.random(0, choices - 1)) else values.any = "0000" end
   for at, part in ipairs(parts) do pieces[at] = part[1] .. (values[part[2]] or "") end
   return table.concat(pieces)

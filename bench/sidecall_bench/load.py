@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .answers import MARK
@@ -15,7 +15,7 @@ from .lab import Process, require
 
 SCRIPT = Path(__file__).with_name("load.lua")
 # What load.lua puts in place of each hole has a fixed length, so that Content-Length is known beforehand.
-HOLES = {"<n>": 10, "<call>": 16, "<any>": 4}
+HOLES = {"<n>": 10, "<call>": 16, "<rising>": 16, "<any>": 4}
 # Records that are written behind count too.
 SETTLE_SECONDS = 0.1
 
@@ -58,6 +58,10 @@ def dispatch_body(name: str) -> str:
 
 def dispatches(server: Process, name: str, key: str = KEY) -> Load:
     return Load(server, "/v1/dispatch", dispatch_body(name), [MARK, '"outcome":"ok"', '"replayed":false'], key=key)
+
+
+def with_rising_call_ids(load: Load) -> Load:
+    return replace(load, body=load.body.replace("<call>", "<rising>"))
 
 
 def bare(server: Process, answer: str) -> Load:

@@ -7,12 +7,13 @@ from .. import gateway, load, nginx
 from ..answers import ANSWERS
 from ..gateway import tool
 from ..lab import GATEWAY_CORE, Lab, Process
-from ..load import Load, bare, dispatch_body, dispatches, mcp_calls
+from ..load import Load, bare, dispatch_body, dispatches, mcp_calls, with_rising_call_ids
 from ..report import Table
 
 DIALECTS = ["audact", "retell", "vapi", "standard-webhooks", "unsigned"]
 # The other rows are measured in one round only.
 MAIN = {"sidecall read", "sidecall write", "sidecall read, MCP", "sidecall read, 14 KB"}
+MAIN |= {"sidecall read, rising call ids", "sidecall write, rising call ids"}
 CHARTED = {"nginx", "sidecall read", "sidecall write", "sidecall read, MCP", "FastAPI", "FastMCP"}
 
 
@@ -41,6 +42,8 @@ def run(lab: Lab) -> Iterator[Table]:
     small_rows: dict[str, Callable[[], Load]] = {
         "sidecall read": lambda: dispatches(sidecall(), "read"),
         "sidecall write": lambda: dispatches(sidecall(), "write"),
+        "sidecall read, rising call ids": lambda: with_rising_call_ids(dispatches(sidecall(), "read")),
+        "sidecall write, rising call ids": lambda: with_rising_call_ids(dispatches(sidecall(), "write")),
         "sidecall read, MCP": lambda: mcp_calls(sidecall(), "read"),
         "sidecall read, HTTPS": lambda: dispatches(sidecall(), "secure"),
         "sidecall read that sets a variable": lambda: dispatches(sidecall(), "variable"),
