@@ -29,7 +29,7 @@ pub struct Tool {
     pub on_call_start: bool,
     /// Sorted by `after`.
     pub speech: Vec<Line>,
-    pub schema: Schema,
+    pub schema: Arc<Schema>,
     pub response: Rules,
     pub request: Arc<Blueprint>,
     pub(super) signing: Signing,

@@ -61,6 +61,7 @@ struct Shared<'a> {
 struct Gathered {
     certificates: IndexMap<[u8; 32], (String, Identity)>,
     common: Common,
+    schemas: parameters::Schemas,
 }
 
 /// `secrets` gives the value of each `${NAME}`.

@@ -1,12 +1,14 @@
 //! Compiles a tool's `parameters`.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet, hash_map};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::reader::Reader;
-use crate::arguments::Schema;
+use crate::arguments::{Schema, SchemaMistake};
+use crate::fingerprint::Fingerprint;
 use crate::json::pointer_to;
 use crate::tool::definition::{Definition, Entry};
 use crate::tool::mistake::Mistake;
@@ -16,8 +18,22 @@ pub(super) fn node<'a>(definition: &Definition<'a>) -> Option<Node<'a>> {
     definition.function.as_ref()?.get("parameters")
 }
 
+/// The schemas of a file, so that tools with the same parameters share one.
+#[derive(Default)]
+pub(super) struct Schemas(HashMap<Option<Fingerprint>, Arc<Schema>>);
+
+impl Schemas {
+    fn compile(&mut self, parameters: Option<&Value>) -> Result<Arc<Schema>, Vec<SchemaMistake>> {
+        // By text, since the model sees the properties in their order.
+        Ok(match self.0.entry(parameters.map(|parameters| Fingerprint::of([parameters.to_string()]))) {
+            hash_map::Entry::Occupied(known) => known.get().clone(),
+            hash_map::Entry::Vacant(new) => new.insert(Arc::new(Schema::compile(parameters)?)).clone(),
+        })
+    }
+}
+
 /// `None` only after a mistake.
-pub(super) fn compile(definition: &Definition, reader: &mut Reader) -> Option<Schema> {
+pub(super) fn compile(definition: &Definition, schemas: &mut Schemas, reader: &mut Reader) -> Option<Arc<Schema>> {
     let node = node(definition);
     if node.as_ref().is_some_and(|node| !node.value.is_object()) {
         return None;
@@ -28,7 +44,7 @@ pub(super) fn compile(definition: &Definition, reader: &mut Reader) -> Option<Sc
         declare(&definition.query_arguments, schema.to_mut());
     }
     let at = node.as_ref().unwrap_or(&definition.tool);
-    let schema = match Schema::compile(parameters.as_deref()) {
+    let schema = match schemas.compile(parameters.as_deref()) {
         Ok(schema) => schema,
         Err(mistakes) => {
             for mistake in mistakes {
@@ -46,7 +62,7 @@ pub(super) fn compile(definition: &Definition, reader: &mut Reader) -> Option<Sc
     expand(parameters.to_mut(), "", &constants, reader);
     // These mistakes could quote what a name gave.
     let invalid = || at.mistake("the schema is not valid once its `${NAME}` references are filled in");
-    Schema::compile(Some(&parameters)).map_err(|_| reader.report(invalid())).ok()
+    schemas.compile(Some(&parameters)).map_err(|_| reader.report(invalid())).ok()
 }
 
 /// Adds an optional string for each query parameter that the model fills in, unless the schema declares it itself.

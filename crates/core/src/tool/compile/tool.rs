@@ -54,13 +54,13 @@ pub(super) fn compile(
     let timeout =
         timeout.and_then(|timeout| checked_timeout(timeout, dialect, reader)).unwrap_or(dialect.default_timeout());
 
-    let schema = parameters::compile(definition, reader);
-    check_flags(node, effect, schema.as_ref(), reader);
+    let schema = parameters::compile(definition, &mut gathered.schemas, reader);
+    check_flags(node, effect, schema.as_deref(), reader);
     let mut speech: Vec<_> =
-        definition.speech.iter().filter_map(|speech| line(speech, schema.as_ref(), reader)).collect();
+        definition.speech.iter().filter_map(|speech| line(speech, schema.as_deref(), reader)).collect();
     speech.sort_by_key(|line| line.after);
     let response = response::compile(definition, reader);
-    let settings = Settings { name: &name, method, dialect, effect, secrets: &secrets, schema: schema.as_ref() };
+    let settings = Settings { name: &name, method, dialect, effect, secrets: &secrets, schema: schema.as_deref() };
     let request = request::compile(definition, settings, shared, gathered, reader);
 
     Some(Tool {

@@ -194,3 +194,18 @@ fn a_client_certificate_is_judged_once_at_its_first_use() {
     let found: Vec<_> = mistakes.iter().map(|mistake| (mistake.pointer.as_str(), mistake.problem.as_str())).collect();
     assert_eq!(found, [("/0/client_certificate", "19 bytes")]);
 }
+
+#[test]
+fn tools_share_a_schema_only_if_it_is_written_the_same() {
+    let tool =
+        |name: &str, properties: Value| json!({"function": {"name": name, "parameters": {"properties": properties}}});
+    let tools = [
+        tool("a", json!({"x": {}, "y": {}})),
+        tool("b", json!({"x": {}, "y": {}})),
+        tool("c", json!({"y": {}, "x": {}})),
+    ];
+    let file = json!({"webhook_url": "https://example.com", "tools": tools});
+    let set = crate::tool::compile(&file, &|_| None, &Inherited::default()).unwrap();
+    let shares = |name: &str| std::sync::Arc::ptr_eq(&set.tools["a"].schema, &set.tools[name].schema);
+    assert!(shares("b") && !shares("c"));
+}
