@@ -24,7 +24,7 @@ def addresses(server, endpoint):
     details = dict.fromkeys(["call_id", "agent", "from_number", "to_number", "origin_domain", "jurisdiction"], MARKUP)
     server.api("POST", "/v1/calls", {**details, "vars": {MARKUP: MARKUP}, "metadata": {MARKUP: MARKUP}})
     arguments = {MARKUP: MARKUP, f"other {MARKUP}": 1}
-    tool_calls = [("find", arguments), ("find", MARKUP), (MARKUP, {}), ("book", arguments)]
+    tool_calls = [("find", MARKUP), ("find", arguments), (MARKUP, {}), ("book", arguments)]
     results = [server.dispatch(name, given, call_id=MARKUP, tool_call_id=MARKUP) for name, given in tool_calls]
     assert server.dispatch("book", arguments, call_id=MARKUP, tool_call_id=f"2 {MARKUP}")["replayed"]
     quoted = quote(MARKUP, safe="")
