@@ -209,7 +209,7 @@ impl Record {
         let message = format!("not sent: the model never heard the result of dispatch {}", self.result.dispatch_id);
         Failure::new(ErrorCode::Held, message)
             .saying(format!(
-                "This request was not sent. An earlier request to this tool, with other arguments, {became}, and you \
+                "This request was not sent. An earlier request to this tool, with other details, {became}, and you \
                  did not see its result. Decide with the caller whether to keep, change or undo it. Then call this \
                  tool again if the new request is still wanted."
             ))

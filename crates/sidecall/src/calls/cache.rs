@@ -19,7 +19,7 @@ use crate::store::Known;
 const BUDGET_BYTES: usize = 96 * 1024 * 1024;
 const SLOT_BYTES: usize = 512;
 
-/// A call goes when it was not used for this long, or at most twice as long. Its debts must last that.
+/// A call goes once it has been idle for between one and two times this, so its debts last as long as they matter.
 const KEPT_FOR: Duration = owed::KEPT_FOR;
 
 /// Each new entry looks at this many old ones at most, so that no dispatch pays for a long sweep.

@@ -86,7 +86,7 @@ impl<'a> Job<'a> {
     fn asked(&self, call: &Call, tool: Option<&Tool>, name: &str, given: &Map<String, Value>) -> Option<Fingerprint> {
         let is_read = tool.is_some_and(|tool| tool.effect == Effect::Read);
         self.tool_call_id.filter(|id| !is_read || call.has_answered(id))?;
-        // No other dispatch can have asked for the first.
+        // A dispatch's own id is something that no other can have asked for.
         Some(if self.never_retried { Fingerprint(self.id.0 as u128) } else { Fingerprint::of_arguments(name, given) })
     }
 
