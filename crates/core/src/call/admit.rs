@@ -240,11 +240,8 @@ impl Call {
             self.note_use(earlier, arrival, Given::Held(arrival.id));
             return Err(Admission::Held(earlier));
         }
+        self.has_room().and_then(|()| gate()).map_err(Admission::Refused)?;
         self.add_setter(arrival.id, wish, now);
-        if let Err(failure) = self.has_room().and_then(|()| gate()) {
-            self.set_from_answer(arrival.id, &Vars::new(), &mut Vec::new());
-            return Err(Admission::Refused(failure));
-        }
         let mut idempotency_key = wish.idempotency_key;
         if let Ruling::Resend(earlier) = ruling {
             self.edit_write(earlier, |write| (idempotency_key, write.has_held) = (write.idempotency_key, true));

@@ -55,7 +55,7 @@ impl Dispatcher {
             }
             record.finished_at = Some(edit.now);
             edit.call.finish(Finish { id, fate: Fate::Unknown, vars: &Vars::new() }, &mut Vec::new(), edit.now);
-            let row = settling::row(edit, &mut record, None);
+            let row = settling::row(edit, &mut record);
             edit.statements.push(self.store.of(tenant).replace_record(row, Outcome::Pending));
             if let Some(owner) = &owner {
                 edit.statements.extend(self.notifier.enqueue(owner, edit.call.head().details.channel, &record));

@@ -94,7 +94,7 @@ impl Job<'_> {
             edit.call.end(true, edit.now);
         }
         edit.durability = if forgetful { Durability::Fenced } else { durability };
-        edit.record = Some(row(edit, record, None));
+        edit.record = Some(row(edit, record));
         if !self.tenant.tools.notifications.is_empty() {
             edit.statements.extend(self.dispatcher.notifier.enqueue(
                 self.tenant,
@@ -164,11 +164,11 @@ fn is_forgotten(edit: &Edit) -> bool {
 }
 
 /// The record as the call's tenant lets it be kept.
-pub(super) fn row(edit: &Edit, record: &mut Record, lost_at: Option<sidecall_core::time::Millis>) -> RecordRow {
+pub(super) fn row(edit: &Edit, record: &mut Record) -> RecordRow {
     if !is_forgotten(edit) {
-        return RecordRow::new(record, lost_at);
+        return RecordRow::new(record, None);
     }
     let mut stripped = record.clone();
     stripped.strip();
-    RecordRow::new(&mut stripped, lost_at)
+    RecordRow::new(&mut stripped, None)
 }

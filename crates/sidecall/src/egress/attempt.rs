@@ -38,10 +38,10 @@ impl Client {
             Ending::MaybeSent(Failure::new(ErrorCode::BadResponse, trace.mask(request, &message)))
         };
         let method = |acted| if acted { &Method::GET } else { &request.method };
-        let is_action = request.method != Method::GET || request.blueprint.effect() != Effect::Read;
+        let may_act = request.method != Method::GET || request.blueprint.effect() != Effect::Read;
 
         while let Some(Redirect { to_result, target }) = redirect::read(method(acted), &url, &answer, followed) {
-            acted |= to_result && is_action;
+            acted |= to_result && may_act;
             url = match target {
                 Ok(url) => url,
                 Err(why) if acted => {
